@@ -1,0 +1,1 @@
+"""Synthetic palmprints with Diff-Palm, and the recognisers trained on them."""

@@ -1,0 +1,75 @@
+"""What every command's settings have in common. Defaults live in configs/*.yaml, never here."""
+
+import functools
+import inspect
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, TypeVar
+
+from omegaconf import OmegaConf
+
+from diffpalm.errors import require, require_choice
+
+CONFIGS = Path(__file__).resolve().parent / "configs"
+ASSETS = Path(__file__).resolve().parent / "assets"
+BUNDLED = "bundled"
+PRIOR_FILE = "prior.json"
+GENERATOR_FILE = "generator.safetensors"
+RECOGNISER_FILE = "recogniser.safetensors"
+
+
+@dataclass
+class CommandConfig:
+    out: str | None
+
+    def __post_init__(self) -> None:
+        """Subclasses check their own keys, then call this."""
+
+
+def locate(key: str, value: str, filename: str) -> Path:
+    """The file that a key such as generator= names: the bundled one, the one in an output folder, or itself."""
+    path = ASSETS if value == BUNDLED else Path(value).expanduser()
+    path = path / filename if path.is_dir() else path
+    require(path.is_file(), f"{key}={value}: {path} does not exist")
+    return path
+
+
+Config = TypeVar("Config")
+
+
+def typed_config(schema: type[Config], values: Any) -> Config:
+    """Merging onto the dataclass rejects wrong types and unknown keys. Building it runs its own checks."""
+    return OmegaConf.to_object(OmegaConf.merge(OmegaConf.structured(schema), values))  # type: ignore[return-value]
+
+
+def default_values(command: str) -> Any:
+    """A command's YAML with its default group files filled in, read without Hydra."""
+    values: Any = OmegaConf.load(CONFIGS / f"{command}.yaml")
+    for entry in values.pop("defaults"):
+        for group, choice in entry.items() if entry != "_self_" else ():
+            if choice:
+                values[group] = OmegaConf.load(CONFIGS / group / f"{choice}.yaml")
+    return values
+
+
+Result = TypeVar("Result")
+
+
+def configured(
+    key: str, functions: Mapping[str, Callable[..., Result]], options: Mapping[str, Any], **fixed: Any
+) -> Callable[..., Result]:
+    """The function that a YAML file names, with the file's other keys bound to it."""
+    arguments = dict(options)
+    name = arguments.pop("name", None)
+    require_choice(f"{key}.name", name, functions)
+    parameters = inspect.signature(functions[name]).parameters
+    for option, value in arguments.items():
+        require(option in parameters, f"{key}.{option} is not a setting of {name}")
+        kind = parameters[option].annotation
+        if kind in (int, float, bool, str):
+            require(
+                type(value) is kind or (kind, type(value)) == (float, int),
+                f"{key}.{option} must be {kind.__name__}, got {value!r}",
+            )
+    return functools.partial(functions[name], **arguments, **fixed)

@@ -1,0 +1,2 @@
+# MobileFaceNet at double width
+name: mobilefacenet

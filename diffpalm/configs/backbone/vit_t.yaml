@@ -1,0 +1,2 @@
+# insightface's tiny vision transformer
+name: vit

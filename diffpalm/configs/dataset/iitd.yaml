@@ -1,0 +1,5 @@
+# @package _global_
+# IITD, 460 palms; the paper only trains on it
+data: datasets/iitd
+naming: iitd
+split: all

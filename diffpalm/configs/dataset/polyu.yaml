@@ -1,0 +1,5 @@
+# @package _global_
+# PolyU II, 388 palms, split 1:1
+data: datasets/polyu
+naming: polyu
+split: auto

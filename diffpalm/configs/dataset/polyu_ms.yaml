@@ -1,0 +1,5 @@
+# @package _global_
+# PolyU multispectral, split 1:1; not in the paper
+data: datasets/polyu_ms
+naming: polyu_ms
+split: auto

@@ -1,0 +1,5 @@
+# @package _global_
+# Tongji, 600 palms, split 1:1
+data: datasets/tongji
+naming: tongji
+split: auto

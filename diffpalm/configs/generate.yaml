@@ -1,0 +1,26 @@
+defaults:
+  - prior: polynomial
+  - sampler: ancestral
+  - _self_
+  - overlay: null
+
+generator: bundled      # bundled, an output folder of train_diffusion, a weights file, or the authors' .pt
+ids: 100                # identities; the paper uses 2000
+samples: 8              # images of each identity; the paper uses 20
+seed: 0                 # fixes every palm
+out: null               # output folder; null derives a name under runs/ from the settings
+
+K: 500                  # how many of the 1000 diffusion steps share their noise within an identity
+share: last             # which K steps: last (shared detail, varied style) or first
+share_start: false      # also share the starting noise, as the authors' release does
+steps: 12               # network passes an image; K stays on the 1000-step scale
+
+gamma: 1.0              # spread of the creases: the prior's covariance is multiplied by gamma²
+crease_fit: bundled     # the fitted Gaussians: bundled, an output folder of fit_creases, or its prior.json
+creases: null           # a folder of your own crease maps (dark on white), one an identity; replaces prior and ids
+save_creases: false     # also write each identity's map to creases/
+
+batch_size: null        # images in one pass; null suits the device
+device: auto            # auto, cpu, cuda, cuda:N or mps
+precision: auto         # bf16, float32, or auto for bf16 where the hardware has it
+compile: auto           # true, false, or auto to compile when the job is long enough to repay it

@@ -1,0 +1,8 @@
+# Wider than tiny, with about three times its arithmetic
+widths: [64, 96, 128, 160]
+blocks: 1
+patch: 2
+attention_levels: []
+learned_variance: false
+spectral: true
+dropout: 0.1

@@ -1,0 +1,2 @@
+# The paper's baseline: PCE-Palm's quadratic Bézier curves
+name: bezier

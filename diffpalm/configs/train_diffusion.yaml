@@ -1,0 +1,44 @@
+defaults:
+  - model: tiny
+  - _self_
+  - overlay: null
+  - dataset: null
+
+data: null              # palm ROIs: a folder, a list file, or several as [a,b]
+naming: auto            # how paths name palms: auto, a rule such as tongji, or a regular expression
+identities: null        # which palms to use, such as 1-300; null uses all
+split: all              # all, or one half of the identities: train or test
+rotate: 0               # degrees clockwise that put the fingers up: 0, 90, 180 or 270
+held_out: 0.02          # share of the identities set aside for the held-out loss
+out: null               # output folder; null derives a name under runs/ from the settings
+
+size: 128               # image side in pixels
+colour: auto            # grey, rgb, or auto to follow the data
+prediction: v           # what the network predicts: v or eps
+init: null              # a generator of the same shape to start from: bundled, an output folder or a file
+
+stretch: true           # stretch each image to the full range, against colour drift
+zoom: [1.0, 1.1]        # each image is enlarged by a factor in this range, then cropped at random
+mirror: true            # mirror half of the images
+crease_dropout: 0.1     # share of images shown with no crease map
+sparse_creases: 0.8     # share of the maps cut down to their long lines, as drawn maps are
+time_bias: 2.5          # train on times 1000·u^time_bias, u uniform; 1 is the paper's
+
+steps: 20000            # training steps
+minutes: null           # train for this long instead of counting steps
+batch_size: 16          # images a step, over all ranks
+micro_batch: null       # most images in one pass; lower it if memory runs out
+optimizer: muon         # adamw, sgd, or muon (AdamW, with Muon on the wide convolutions)
+lr: 2.0e-3              # peak learning rate
+weight_decay: 0.05      # weight decay
+warmup: 0.01            # share of the run over which the rate rises
+cooldown: 0.7           # share of the run, at its end, over which the rate falls to 0
+lr_drops: []            # shares of the run at which the rate drops tenfold
+clip: 1.0               # largest gradient norm; null for no limit
+ema: 0.999              # decay of the weight average that is saved
+seed: 0                 # fixes the initial weights and every batch
+save_minutes: 5         # minutes between checkpoints, each with a held-out loss and a sample grid
+
+device: auto            # auto, cpu, cuda, cuda:N or mps
+precision: auto         # bf16, float32, or auto for bf16 where the hardware has it
+compile: auto           # true, false, or auto to compile when the job is long enough to repay it

@@ -1,0 +1,65 @@
+defaults:
+  - backbone: compact
+  - _self_
+  - overlay: null
+  - dataset: null
+
+data: null              # a folder, a list file, or several as [a,b]; null takes what generate makes by default
+naming: auto            # how paths name palms: auto, a rule such as tongji, or a regular expression
+identities: null        # which palms to use, such as 1-300; null uses all
+split: all              # all, or one half of the identities: train or test
+rotate: 0               # degrees clockwise that put the fingers up: 0, 90, 180 or 270
+held_out: 0.05          # share of the identities (200 at most) set aside to validate and to calibrate thresholds
+validation:             # other palms for that job, in place of held_out; never give test palms
+  data: null
+  naming: auto
+  identities: null
+  split: all
+  rotate: 0
+out: null               # output folder; null derives a name under runs/ from the settings
+
+init: null              # a recogniser to fine-tune: bundled, an output folder or a file; it sets the keys down to mirror_embedding
+size: 128               # image side in pixels
+colour: grey            # grey or rgb
+local_contrast: 4.0     # σ in pixels of the local contrast normalisation; 0 turns it off
+parts: 3                # embed parts × parts overlapping windows; 1 uses the backbone's own 512-d head
+part_size: 64           # numbers in each part's embedding
+mirror_embedding: true  # join the mirrored image's embedding to the image's own
+
+loss: cosface           # cosface or arcface
+margin: 0.3             # the margin m
+scale: 32               # the scale s
+margin_warmup: 0.4      # share of the run over which the margin rises from 0
+sampled_classes: 8192   # with more classes than this, each step compares with a sample (Partial FC)
+orientations: 2         # identities made of each palm: 2 adds its mirror, 4 turns both over, 8 transposes those
+augment:
+  turn: 4.0             # largest turn in degrees
+  shift: 0.05           # largest shift, as a share of the side
+  scale: 0.04           # largest change of size
+  warp: 0.015           # largest smooth displacement, as a share of the side
+  light: 0.3            # largest change of log gamma
+  blur: 1.0             # largest blur, as σ in pixels
+  noise: 0.05           # strongest noise, as a share of the image's own deviation
+  rand_ops: 0           # RandAugment's number of operations
+  rand_magnitude: 4     # RandAugment's magnitude, of 30
+
+epochs: 20              # passes over the data; each shows every orientation of every image
+steps: null             # train for this many steps instead
+minutes: null           # or for this long
+batch_size: 128         # images a step, over all ranks
+micro_batch: null       # most images in one pass; lower it if memory runs out
+optimizer: muon         # adamw, sgd, or muon (AdamW, with Muon on the wide convolutions)
+lr: 4.0e-3              # peak learning rate
+init_lr_factor: 0.3     # multiplies lr when fine-tuning from init
+weight_decay: 0.1       # weight decay
+warmup: 0.03            # share of the run over which the rate rises
+cooldown: 0.8           # share of the run, at its end, over which the rate falls to 0
+lr_drops: []            # shares of the run at which the rate drops tenfold
+clip: 5.0               # largest gradient norm; null for no limit
+ema: 0.99               # decay of the weight average that is saved; 0 saves the last weights
+seed: 0                 # fixes the initial weights and every batch
+save_minutes: 2         # minutes between checkpoints, each with a validation
+
+device: auto            # auto, cpu, cuda, cuda:N or mps
+precision: auto         # bf16, float32, or auto for bf16 where the hardware has it
+compile: auto           # true, false, or auto to compile when the job is long enough to repay it

@@ -1,0 +1,1 @@
+"""Palm creases: priors over them, drawing, and extraction from images."""

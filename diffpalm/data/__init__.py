@@ -1,0 +1,1 @@
+"""Images, datasets and labels on disk."""

@@ -1,0 +1,72 @@
+"""The keys that name palm datasets, shared by every command that reads one."""
+
+import re
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from diffpalm.config import CommandConfig
+from diffpalm.data.naming import find_rule
+from diffpalm.errors import require, require_choice
+
+# What these keys select is recorded by content, so a dataset may move between two runs.
+DATA_KEYS = ("data", "naming", "identities", "split", "rotate")
+
+
+@dataclass(frozen=True)
+class Source:
+    path: Path
+    naming: str = "auto"
+    identities: tuple[range, ...] | None = None
+    split: str = "all"
+    rotate: int = 0
+
+
+def parse_ranges(text: str) -> tuple[range, ...]:
+    """'1-3,7' gives the inclusive ranges 1 to 3 and 7 to 7."""
+    ranges = []
+    for part in text.split(","):
+        match = re.fullmatch(r"\s*(\d{1,18})\s*(?:[-–]\s*(\d{1,18})\s*)?", part)
+        require(match, f"identities must look like 1-300 or 1-100,201-300; got {text!r}")
+        assert match
+        ranges.append(range(int(match[1]), int(match[2] or match[1]) + 1))
+        require(ranges[-1], f"identities has a range that runs backwards: {part.strip()}")
+    return tuple(ranges)
+
+
+@dataclass
+class DataKeys:
+    """Each key holds one value for all datasets, or a list with one entry a dataset."""
+
+    data: Any
+    naming: Any
+    identities: Any
+    split: Any
+    rotate: Any
+
+    def sources(self, half: str) -> list[Source]:
+        """`half` is what split=auto means to this command: train or test."""
+        paths = [] if self.data is None else self.data if isinstance(self.data, list) else [self.data]
+        columns = []
+        for key in DATA_KEYS[1:]:
+            value = getattr(self, key)
+            columns.append(value if isinstance(value, list) else [value] * len(paths))
+            require(len(columns[-1]) == len(paths), f"{key} lists {len(columns[-1])} values for {len(paths)} datasets")
+        sources = []
+        for path, naming, identities, split, rotate in zip(paths, *columns, strict=True):
+            require(path not in (None, ""), "data is empty: set it to a folder of palm images or a list file")
+            if naming != "auto":
+                find_rule(str(naming))
+            require_choice("split", split, ("all", "train", "test", "auto"))
+            require_choice("rotate", str(rotate), ("0", "90", "180", "270", "-90"))
+            ranges = None if identities is None else parse_ranges(str(identities))
+            chosen = half if split == "auto" else split
+            sources.append(Source(Path(str(path)).expanduser(), str(naming), ranges, chosen, int(rotate) % 360))
+        return sources
+
+
+@dataclass
+class DataConfig(DataKeys, CommandConfig):
+    def __post_init__(self) -> None:
+        self.sources("train")
+        super().__post_init__()

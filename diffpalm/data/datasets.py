@@ -1,0 +1,166 @@
+"""Palm datasets as people have them: folders, published names, list files, and our own generated sets."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from tqdm import tqdm
+
+from diffpalm.data.config import Source
+from diffpalm.data.images import find_images, natural_order, read_batches
+from diffpalm.data.naming import Label, apply_rule, detect_rule
+from diffpalm.errors import InputError, require
+from diffpalm.runtime.files import atomic, digest_files, digest_value, read_json
+from diffpalm.runtime.output import MANIFEST, read_manifest
+
+IMAGES = "images"
+MOST_HELD_OUT = 200
+
+
+@dataclass(frozen=True)
+class Palms:
+    name: str
+    naming: str
+    rotate: int
+    paths: list[Path]
+    labels: list[Label]
+    manifest: dict[str, Any] | None  # if `generate` made it
+
+    @property
+    def identities(self) -> list[str]:
+        return sorted({label.identity for label in self.labels}, key=lambda name: (natural_order(name), name))
+
+    def classes(self) -> np.ndarray:
+        """Each image's index into `identities`."""
+        index = {identity: number for number, identity in enumerate(self.identities)}
+        return np.array([index[label.identity] for label in self.labels], dtype=np.int64)
+
+    def only(self, identities: Sequence[str]) -> "Palms":
+        wanted = set(identities)
+        rows = [row for row, label in enumerate(self.labels) if label.identity in wanted]
+        return replace(self, paths=[self.paths[row] for row in rows], labels=[self.labels[row] for row in rows])
+
+    def hold_out(self, share: float) -> tuple["Palms", "Palms"]:
+        """Split off the last `share` of the identities, up to MOST_HELD_OUT."""
+        identities = self.identities
+        kept = max(1, len(identities) - min(round(share * len(identities)), MOST_HELD_OUT))
+        return self.only(identities[:kept]), self.only(identities[kept:])
+
+    def batches(self, size: int, channels: int) -> Iterator[np.ndarray]:
+        return read_batches(self.paths, size, channels, self.rotate)
+
+    def digest(self) -> str:
+        return digest_value([digest_files(self.paths), self.classes().tolist(), self.rotate])
+
+    def __str__(self) -> str:
+        counts = np.bincount(self.classes())
+        each = f"{counts.min()}" if counts.min() == counts.max() else f"{counts.min()} to {counts.max()}"
+        return (
+            f"{self.name}: {len(counts):,} identities, {len(self.paths):,} images, {each} per identity"
+            f" (naming={self.naming})"
+        )
+
+
+def open_datasets(sources: Sequence[Source], need_identities: bool = True) -> list[Palms]:
+    """Open each source, and give datasets that share a name distinct ones."""
+    datasets: list[Palms] = []
+    for number, source in enumerate(sources, 1):
+        palms = open_palms(source, need_identities)
+        if any(palms.name == earlier.name for earlier in datasets):
+            palms = replace(palms, name=f"{palms.name}-{number}")
+        datasets.append(palms)
+    return datasets
+
+
+def open_palms(source: Source, need_identities: bool = True) -> Palms:
+    root = source.path
+    require(root.exists(), f"data={root} does not exist")
+    name, manifest = root.resolve().name, None
+    if root.is_file():
+        name, naming = root.stem, "list"
+        paths, labels = _read_list(root)
+    else:
+        naming = source.naming
+        if generated := _generated_dataset(root):
+            root, name, manifest = generated / IMAGES, generated.resolve().name, read_manifest(generated)
+            naming = "folders" if naming == "auto" else naming
+        paths = find_images(root)
+        prefix, depth = root.resolve().name, len(root.parts)
+        names = ["/".join((prefix, *path.parts[depth:])) for path in paths]
+        if naming == "auto":
+            try:
+                naming = detect_rule(names)
+            except InputError:
+                if need_identities or source.identities or source.split != "all":
+                    raise
+                naming = "single"
+        labels = apply_rule(naming, names)
+    palms = Palms(name, naming, source.rotate, paths, labels, manifest)
+    return palms.only(choose_identities(palms.identities, source))
+
+
+def choose_identities(identities: list[str], source: Source) -> list[str]:
+    """Apply `identities=`, then the open-set 1:1 split (§4.1)."""
+    if source.identities:
+        matches = [re.search(r"\d+", identity) for identity in identities]
+        numbers = [int(match[0]) for match in matches if match] if all(matches) else range(1, len(identities) + 1)
+        pairs = zip(identities, numbers, strict=True)
+        identities = [identity for identity, number in pairs if any(number in span for span in source.identities)]
+        require(identities, f"identities selects nothing in {source.path}, which has {min(numbers)}-{max(numbers)}")
+    middle = len(identities) // 2
+    chosen = {"all": identities, "train": identities[:middle], "test": identities[middle:]}[source.split]
+    require(chosen, f"split={source.split} leaves no identity in {source.path}")
+    return chosen
+
+
+def _generated_dataset(folder: Path) -> Path | None:
+    for candidate in (folder, folder.resolve().parent) if folder.resolve().name == IMAGES else (folder,):
+        if not (candidate / MANIFEST).is_file():
+            continue
+        record: Any = read_json(candidate / MANIFEST)
+        if isinstance(record, dict) and "format_version" in record and record.get("kind") == "manifest":
+            manifest = read_manifest(candidate)
+            require(manifest["command"] == "generate", f"data={folder} is the output of {manifest['command']}")
+            require(manifest["complete"], f"data={folder} is unfinished: run its generate command again")
+            return candidate
+    return None
+
+
+def _read_list(path: Path) -> tuple[list[Path], list[Label]]:
+    """Lines of "<image> <label>". Images are relative to the list, or else to the working folder."""
+    try:
+        lines = path.read_text(encoding="utf-8-sig").splitlines()
+    except UnicodeDecodeError:
+        raise InputError(f"data={path} is neither a folder nor a list file in UTF-8") from None
+    listed: dict[Path, Label] = {}
+    for number, line in enumerate(map(str.strip, lines), 1):
+        if not line or line.startswith("#"):
+            continue
+        match = re.fullmatch(r'"?(.*?[^\s",;])"?[\s,;]+"?([^\s",;]+)"?', line)
+        require(match, f"{path}, line {number}: expected an image path and a label")
+        assert match
+        relative = Path(match[1].replace("\\", "/"))
+        image = next((place for place in (path.parent / relative, relative) if place.is_file()), None)
+        require(image, f"{path}, line {number}: {match[1]} does not exist")
+        assert image
+        require(image not in listed, f"{path}, line {number}: {match[1]} is listed twice")
+        listed[image] = Label(str(int(match[2])) if match[2].isdecimal() else match[2])
+    require(listed, f"{path} lists no images")
+    return list(listed), list(listed.values())
+
+
+def decode_to(path: Path, datasets: Sequence[Palms], size: int, channels: int) -> None:
+    """Decode every image once, into one .npy file that all ranks can map."""
+    if path.exists():
+        return
+    count = sum(len(palms.paths) for palms in datasets)
+    header = {"descr": "|u1", "fortran_order": False, "shape": (count, channels, size, size)}
+    with atomic(path) as partial, partial.open("wb") as file, tqdm(desc="Reading", total=count, unit="image") as bar:
+        np.lib.format.write_array_header_1_0(file, header)
+        for palms in datasets:
+            for batch in palms.batches(size, channels):
+                file.write(batch.tobytes())
+                bar.update(len(batch))

@@ -1,0 +1,57 @@
+"""The layout of a generated dataset: images/<identity>/<sample>.png, both numbered from 1."""
+
+import os
+from collections.abc import Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from diffpalm.data.datasets import IMAGES
+from diffpalm.data.images import write_png
+from diffpalm.errors import require
+
+PREVIEW = "preview.png"
+
+
+@dataclass(frozen=True)
+class DatasetFolder:
+    root: Path
+
+    def image(self, identity: int, sample: int) -> Path:
+        return self.root / IMAGES / f"{identity:07d}" / f"{sample:04d}.png"
+
+    def creases(self, identity: int) -> Path:
+        return self.root / "creases" / f"{identity:07d}.png"
+
+    def missing(self, identities: Iterable[int], samples: int) -> Iterator[tuple[int, int]]:
+        """Files are written whole or not at all, so one that exists is finished."""
+        for identity in identities:
+            started = self.image(identity, 1).parent.exists()
+            for sample in range(1, samples + 1):
+                if not (started and self.image(identity, sample).exists()):
+                    yield identity, sample
+
+    def require_within(self, ids: int, samples: int) -> None:
+        """A rerun may ask for more than is there. Asking for less would leave a dataset larger than it claims."""
+        for key, limit, names in (("ids", ids, self.root / IMAGES), ("samples", samples, self.image(1, 1).parent)):
+            most = max((int(path.stem) for path in names.glob("*") if path.stem.isdecimal()), default=0)
+            require(most <= limit, f"out={self.root} already holds {key}={most}, more than {limit}: choose another out")
+
+
+def write_files(batches: Iterable[Iterable[tuple[Path, np.ndarray]]]) -> None:
+    """Write each batch of PNGs on threads while the next is being made."""
+
+    def write(path: Path, pixels: np.ndarray) -> None:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        write_png(path, pixels)
+
+    pending: list[Future[None]] = []
+    with ThreadPoolExecutor(min(max(1, (os.cpu_count() or 1) // 2), 8)) as pool:
+        for batch in batches:
+            for future in pending:  # waiting here bounds memory, and surfaces a full disk
+                future.result()
+            pending = [pool.submit(write, *file) for file in batch]
+        for future in pending:
+            future.result()

@@ -1,0 +1,85 @@
+"""The one image reader and writer."""
+
+import os
+import re
+import warnings
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import numpy as np
+from PIL import Image, ImageOps
+
+from diffpalm.errors import InputError, first_line, require
+from diffpalm.runtime.files import atomic
+
+EXTENSIONS = {".png", ".jpg", ".jpeg", ".bmp", ".tif", ".tiff", ".webp", ".pgm", ".ppm"}
+MAX_PIXELS = 80_000_000
+READ_BATCH = 256
+
+
+def natural_order(text: str) -> list[str | int]:
+    """A sort key that puts palm2 before palm10."""
+    return [int(part) if index % 2 else part for index, part in enumerate(re.split(r"(\d+)", text))]
+
+
+def find_images(folder: Path) -> list[Path]:
+    """Every image below `folder`, in natural order. Hidden files and folders are left out."""
+    require(folder.is_dir(), f"{folder} is not a folder" if folder.exists() else f"{folder} does not exist")
+    found = []
+    visited = set()
+    for parent, folders, names in os.walk(folder, onerror=_raise, followlinks=True):
+        visited.add(real := os.path.realpath(parent))
+        shown = (name for name in folders if not name.startswith((".", "__MACOSX")))
+        folders[:] = sorted((n for n in shown if os.path.realpath(f"{real}/{n}") not in visited), key=natural_order)
+        paths = (Path(parent, name) for name in sorted(names, key=natural_order) if not name.startswith("."))
+        found += [path for path in paths if path.suffix.lower() in EXTENSIONS]
+    require(found, f"{folder} holds no images")
+    return found
+
+
+def _raise(error: OSError) -> None:
+    raise error
+
+
+def read_image(path: Path, size: int, channels: int, rotate: int = 0) -> np.ndarray:
+    """uint8 (channels, size, size), upright by its EXIF tag and then turned `rotate` degrees clockwise."""
+    try:
+        with Image.open(path) as file:
+            require(file.width * file.height <= MAX_PIXELS, f"it has more than {MAX_PIXELS:,} pixels")
+            require(file.mode != "F", "its pixels are floating-point, with no known range")
+            image = ImageOps.exif_transpose(file)
+            if image.mode.startswith("I"):  # Pillow would clip 16 bits to 8, not scale them
+                image = Image.fromarray((np.asarray(image) >> 8).astype(np.uint8))
+            image = image.convert("L" if channels == 1 else "RGB")
+    except (OSError, ValueError, SyntaxError, Image.DecompressionBombError) as error:
+        raise InputError(f"{path} cannot be read as an image: {first_line(error)}") from error
+    image = image.rotate(-rotate, expand=True).resize((size, size), Image.Resampling.BICUBIC)
+    return np.atleast_3d(np.asarray(image)).transpose(2, 0, 1)
+
+
+def read_batches(paths: Sequence[Path], size: int, channels: int, rotate: int = 0) -> Iterator[np.ndarray]:
+    """uint8 (B, channels, size, size) batches, decoded on several threads."""
+
+    def read(chunk: Sequence[Path]) -> list[np.ndarray]:
+        return [read_image(path, size, channels, rotate) for path in chunk]
+
+    with ThreadPoolExecutor(min(os.cpu_count() or 1, 8)) as pool:
+        for start in range(0, len(paths), READ_BATCH):
+            batch = paths[start : start + READ_BATCH]
+            with warnings.catch_warnings(action="ignore"):  # Pillow's remarks on palettes, sizes and EXIF
+                chunks = list(pool.map(read, (batch[i : i + 32] for i in range(0, len(batch), 32))))
+            yield np.stack([image for chunk in chunks for image in chunk])
+
+
+def has_colour(paths: Sequence[Path]) -> bool:
+    """Judged on an even sample of the files."""
+    sample = np.concatenate(list(read_batches(paths[:: max(1, len(paths) // 64)], 32, 3)))
+    return bool(np.ptp(sample, axis=1).mean() > 1)
+
+
+def write_png(path: Path, pixels: np.ndarray) -> None:
+    """Write uint8 (C, H, W), whole or not at all."""
+    image = Image.fromarray(pixels[0] if len(pixels) == 1 else pixels.transpose(1, 2, 0))
+    with atomic(path) as partial:
+        image.save(partial, "PNG", compress_level=1)

@@ -1,0 +1,146 @@
+"""Which palm a file shows, from its path. Left and right hands are different identities."""
+
+import re
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+from diffpalm.errors import InputError, require
+
+
+class Label(NamedTuple):
+    identity: str
+    session: str | None = None
+
+
+# A rule reads "<dataset folder>/<relative path>", and gives None for a path that it does not fit.
+Rule = Callable[[str], Label | None]
+
+
+def _unpadded(text: str) -> str:
+    return str(int(text)) if text.isdecimal() else text
+
+
+def _pattern_rule(pattern: str) -> Rule:
+    """The group `session` is the session. All other groups together are the identity."""
+    regex = re.compile(pattern, re.IGNORECASE)
+    session, side = regex.groupindex.get("session"), regex.groupindex.get("side")
+    order = sorted((index for index in range(1, regex.groups + 1) if index != session), key=lambda i: i == side)
+
+    def rule(path: str) -> Label | None:
+        if not (match := regex.search(path)):
+            return None
+        parts = [match[i].lower() if i == side else _unpadded(match[i]) for i in order if match[i]]
+        when = _unpadded(match[session].lower()) if session and match[session] else None
+        return Label("_".join(parts), when) if parts else None
+
+    return rule
+
+
+_SUFFIX = r"(?:[-_ ][^/]*)?\.\w+$"
+_TONGJI = _pattern_rule(r"(?:session[-_ ]?(?P<session>\d)[^/]*)?/(\d+)(?:[-_ ]\D[^/]*)?\.\w+$")
+
+
+def _tongji(path: str) -> Label | None:
+    image = _TONGJI(path)
+    return image and Label(str((int(image.identity) - 1) // 10 + 1), image.session)
+
+
+def _folders(path: str) -> Label | None:
+    folder = "/".join(path.split("/")[1:-1])
+    return Label(folder) if folder else None
+
+
+_PUBLISHED: dict[str, Rule] = {
+    "tongji": _tongji,
+    "casia": _pattern_rule(r"/(\d+)_[mf]_(?P<side>[lr])_\d+" + _SUFFIX),
+    "polyu": _pattern_rule(r"/polyu_(\d+)_(?P<session>[fs])_\d+" + _SUFFIX),
+    "polyu_ms": _pattern_rule(r"(?:^|/)(?:blue|green|red|nir)[^/]*/(\d+)/(?P<session>\d)_\d+" + _SUFFIX),
+    "iitd": _pattern_rule(r"(?:^|/)(?P<side>left|right)[^/]*/(\d+)_\d+" + _SUFFIX),
+    "mpd": _pattern_rule(r"/(\d+)_(?P<session>\d)_[hm]_(?P<side>[lr])_\d+" + _SUFFIX),
+    "xjtu_up": _pattern_rule(r"/(?P<side>[lr])_(\d+)/[^/]+$"),
+}
+RULES: dict[str, Rule] = {
+    **_PUBLISHED,
+    "numbered": _pattern_rule(r"/(\d+)_\d+(?:[-_ ]roi)?\.\w+$"),
+    "folders": _folders,
+    "single": lambda path: Label(path.partition("/")[2]),
+}
+
+
+def find_rule(naming: str) -> Rule:
+    if naming in RULES:
+        return RULES[naming]
+    try:
+        regex = re.compile(naming)
+    except re.error as error:
+        raise InputError(f"naming={naming} is not a valid regular expression: {error}") from error
+    require(
+        regex.groups > ("session" in regex.groupindex),
+        f"naming must be auto, {', '.join(RULES)} or a regular expression with a group; got {naming!r}",
+    )
+    rule = _pattern_rule(naming)
+    return lambda path: rule(path.partition("/")[2])
+
+
+def apply_rule(naming: str, paths: Sequence[str]) -> list[Label]:
+    rule = find_rule(naming)
+    labels = []
+    for path in paths:
+        if (label := rule(path)) is None:
+            raise InputError(f"{path} does not fit naming={naming}")
+        labels.append(label)
+    return labels
+
+
+def detect_rule(paths: Sequence[str]) -> str:
+    """The one rule that explains these paths. If none does, or several disagree, say so."""
+    fitting = [name for name in _PUBLISHED if all(_recognises(name, path) for path in paths)]
+    if not fitting and all(map(RULES["numbered"], paths)):
+        fitting.append("numbered")
+    if _is_folder_per_palm(paths):
+        fitting.append("folders")
+    if not fitting:
+        for name in _PUBLISHED:
+            strays = [path for path in paths if not _recognises(name, path)]
+            if len(strays) < len(paths) / 2:
+                raise InputError(f"{strays[0]} does not fit naming={name}, as the files around it do")
+        raise InputError(
+            f"cannot tell which palm {paths[0]} shows: set naming= to {', '.join(RULES)} or a regular expression"
+        )
+    groupings = {_grouping(apply_rule(name, paths)) for name in fitting}
+    require(len(groupings) == 1, f"{paths[0]} is ambiguous: set naming={' or naming='.join(fitting)}")
+    return fitting[0]
+
+
+def _recognises(name: str, path: str) -> bool:
+    label = RULES[name](path)
+    # A bare number could be anyone's file name. Only the session folder marks it as Tongji's.
+    return label is not None and (name != "tongji" or label.session is not None)
+
+
+def _grouping(labels: Sequence[Label]) -> tuple[int, ...]:
+    seen: dict[str, int] = {}
+    return tuple(seen.setdefault(label.identity, len(seen)) for label in labels)
+
+
+_SIDE = re.compile(r"(?<![a-z])(?:(l)(?:eft)?|(r)(?:ight)?)(?:[-_ ]?hand)?(?![a-z])", re.IGNORECASE)
+_NOT_A_PALM = re.compile(
+    r"(session|sess|day|visit)[-_ ]?\d+.*|train\w*|test\w*|val|validation|gallery|probe|images?|rois?", re.IGNORECASE
+)
+
+
+def _is_folder_per_palm(paths: Sequence[str]) -> bool:
+    """True for <palm>/<image> and <person>/<side>/<image>; false if a folder looks like a session or both hands."""
+    sides = defaultdict(set)
+    for path in paths:
+        _, *folders, name = path.split("/")
+        sides[tuple(folders)].update(match.lastindex for match in _SIDE.finditer(name))
+    if any(not folders or len(seen) > 1 for folders, seen in sides.items()):
+        return False
+    if any(_NOT_A_PALM.fullmatch(top) or _SIDE.fullmatch(top) for top, *_ in sides):
+        return False
+    if all(len(folders) == 1 for folders in sides):
+        return True
+    people = {folders[0] for folders in sides}
+    return len(people) > 1 and all(len(folders) == 2 and _SIDE.fullmatch(folders[1]) for folders in sides)

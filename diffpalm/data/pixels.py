@@ -1,0 +1,20 @@
+"""Between stored bytes and the [-1, 1] floats that networks see."""
+
+import numpy as np
+import torch
+from torch import Tensor
+
+
+def to_unit(pixels: Tensor | np.ndarray, device: torch.device | str = "cpu") -> Tensor:
+    return torch.as_tensor(pixels).to(device).float() / 127.5 - 1
+
+
+def to_bytes(images: Tensor) -> np.ndarray:
+    return ((images + 1) * 127.5).round().clamp(0, 255).byte().cpu().numpy()
+
+
+def to_grey(images: Tensor) -> Tensor:
+    """(B, C, H, W) to (B, 1, H, W), by the luma weights of ITU-R BT.601."""
+    if images.shape[1] == 1:
+        return images
+    return (images * images.new_tensor([0.299, 0.587, 0.114]).view(3, 1, 1)).sum(1, keepdim=True)

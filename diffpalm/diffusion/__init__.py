@@ -1,0 +1,1 @@
+"""The conditional diffusion model and K-step noise sharing."""

@@ -1,0 +1,49 @@
+"""The checkpoint that the Diff-Palm authors released, as one of our generators."""
+
+import re
+from collections.abc import Mapping
+
+from torch import Tensor
+
+from diffpalm.diffusion.config import GeneratorSpec, UNetConfig
+
+SPEC = GeneratorSpec(
+    UNetConfig(
+        widths=[64, 64, 128, 192, 256],
+        blocks=2,
+        patch=1,
+        attention_levels=[],
+        learned_variance=True,
+        spectral=False,
+        dropout=0.2,
+    ),
+    size=128,
+    channels=3,
+    prediction="eps",
+)
+
+_OUR_NAMES = {
+    "time_embed": "time",
+    "input_blocks": "down",
+    "middle_block": "middle",
+    "output_blocks": "up",
+    "in_layers.0": "norm1",
+    "in_layers.2": "conv1",
+    "emb_layers.1": "modulation",
+    "out_layers.0": "norm2",
+    "out_layers.3": "conv2",
+    "skip_connection": "shortcut",
+    "proj_out": "project",
+    ".op": "",
+}
+
+
+def rename_tensors(released: Mapping[str, Tensor]) -> dict[str, Tensor]:
+    pattern = re.compile("|".join(map(re.escape, _OUR_NAMES)))
+    return {
+        # Their attention uses 1-d convolutions where ours are 1×1.
+        "unet." + pattern.sub(lambda match: _OUR_NAMES[match[0]], name): tensor[..., None]
+        if tensor.ndim == 3
+        else tensor
+        for name, tensor in released.items()
+    }

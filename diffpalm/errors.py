@@ -1,0 +1,30 @@
+"""The error that commands show as one line, and the checks that raise it."""
+
+from collections.abc import Collection
+
+
+class InputError(ValueError):
+    """Something the user can fix. The message names the file or key, and the cause."""
+
+
+def require(condition: object, message: str) -> None:
+    if not condition:
+        raise InputError(message)
+
+
+def require_range(key: str, value: float, low: float, high: float = float("inf")) -> None:
+    bounds = f"at least {low}" if high == float("inf") else f"between {low} and {high}"
+    require(low <= value <= high and value != float("inf"), f"{key} must be {bounds}, got {value}")
+
+
+def require_positive(key: str, value: float) -> None:
+    require(0 < value < float("inf"), f"{key} must be a number above 0, got {value}")
+
+
+def require_choice(key: str, value: object, choices: Collection[object]) -> None:
+    require(value in choices, f"{key} must be one of {', '.join(map(str, choices))}; got {value!r}")
+
+
+def first_line(error: BaseException) -> str:
+    """A library's error, cut to what fits in our one-line messages."""
+    return next(iter(str(error).strip().splitlines()), type(error).__name__)

@@ -1,0 +1,1 @@
+"""Recognisers: backbones, margin losses and augmentation."""

@@ -1,0 +1,58 @@
+"""Batched augmentation on the training device. Each image's changes are a function of its own row of draws."""
+
+import math
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from diffpalm.recognition.config import AugmentConfig
+from diffpalm.recognition.filters import blur, blur_matrix
+from diffpalm.recognition.randaugment import DRAWS_PER_OP, rand_augment
+
+_WARP_KNOTS = 4
+_DRAWS = (6, 2 * _WARP_KNOTS**2, 3)
+
+
+def draws_needed(config: AugmentConfig) -> int:
+    return sum(_DRAWS) + DRAWS_PER_OP * config.rand_ops
+
+
+def orient(images: Tensor, orientation: Tensor) -> Tensor:
+    """Bit 0 mirrors, bit 1 turns upside down and bit 2 transposes. Each result counts as another palm."""
+    for bit, change in enumerate((lambda x: x.flip(-1), lambda x: x.flip(-2), lambda x: x.mT)):
+        if (chosen := (orientation >> bit) % 2 == 1).any():
+            images = torch.where(chosen.to(images.device).view(-1, 1, 1, 1), change(images), images)
+    return images
+
+
+def augment(images: Tensor, draws: Tensor, config: AugmentConfig) -> Tensor:
+    """(B, C, H, W) in [-1, 1], with uniform draws (B, draws_needed) on the CPU."""
+    pose, warp, camera = (2 * draws[:, : sum(_DRAWS)].to(images.device) - 1).split(_DRAWS, dim=1)
+    if config.turn or config.shift or config.scale or config.warp:
+        images = _move(images, pose, warp, config)
+    gamma, softness, grain = camera.T[..., None, None, None]
+    if config.light:
+        images = 2 * (images / 2 + 0.5).clamp(1e-3, 1) ** torch.exp(config.light * gamma) - 1
+    # Half of the images get no blur, and half no noise.
+    if config.blur:
+        images = blur(images, blur_matrix(images.shape[-1], config.blur * softness[..., 0, 0]))
+    if config.noise:
+        strength = config.noise * grain.clamp_min(0) * images.std((1, 2, 3), keepdim=True)
+        images = images + strength * math.sqrt(12) * (torch.rand_like(images) - 0.5)
+    return rand_augment(images, draws[:, sum(_DRAWS) :], config.rand_magnitude) if config.rand_ops else images
+
+
+def _move(images: Tensor, pose: Tensor, warp: Tensor, config: AugmentConfig) -> Tensor:
+    """A rigid motion, a stretch and a smooth warp, in one resampling."""
+    angle = math.radians(config.turn) * pose[:, 0]
+    zoom = torch.exp(config.scale * (pose[:, 1:2] + 0.5 * pose[:, 2:4]))
+    turned = torch.stack([angle.cos(), -angle.sin(), angle.sin(), angle.cos()], dim=1).view(-1, 2, 2)
+    theta = torch.cat([turned * zoom[..., None], 2 * config.shift * pose[:, 4:6, None]], dim=2)
+    # The field is smooth, so it is built coarse and enlarged.
+    coarse = 17
+    field = F.affine_grid(theta, [len(images), 1, coarse, coarse], align_corners=True).permute(0, 3, 1, 2)
+    knots = 2 * config.warp * warp.reshape(-1, 2, _WARP_KNOTS, _WARP_KNOTS)
+    field = field + F.interpolate(knots, coarse, mode="bicubic", align_corners=True)
+    grid = F.interpolate(field.contiguous(), images.shape[2:], mode="bilinear", align_corners=True)
+    return F.grid_sample(images, grid.permute(0, 2, 3, 1), padding_mode="border", align_corners=True)

@@ -1,0 +1,76 @@
+"""RandAugment (Cubuk et al., 2020) as IDiff-Face and ID-Booth use it, on whole batches.
+
+Each op takes images (B, C, H, W) in [0, 1] and signed strengths (B, 1, 1, 1) in [-1, 1].
+"""
+
+from collections.abc import Callable
+from types import ModuleType
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+DRAWS_PER_OP = 3
+
+
+def _pixel_ops() -> ModuleType:
+    from torchvision.transforms.v2 import functional  # slow to import, and only this recipe needs it
+
+    return functional
+
+
+def _affine(images: Tensor, *entries: Tensor | float) -> Tensor:
+    columns = [torch.as_tensor(entry).to(images).flatten().expand(len(images)) for entry in entries]
+    grid = F.affine_grid(torch.stack(columns, dim=1).view(-1, 2, 3), list(images.shape), align_corners=False)
+    return F.grid_sample(images, grid, "nearest", align_corners=False)
+
+
+def _translate(images: Tensor, strength: Tensor) -> Tensor:
+    width = images.shape[-1]
+    return _affine(images, 1, 0, -2 * (150 / 331 * width * strength).trunc() / width, 0, 1, 0)
+
+
+def _rotate(images: Tensor, strength: Tensor) -> Tensor:
+    angle = torch.deg2rad(30 * strength)
+    return _affine(images, angle.cos(), -angle.sin(), 0, angle.sin(), angle.cos(), 0)
+
+
+def _grey(images: Tensor) -> Tensor:
+    return _pixel_ops().rgb_to_grayscale(images).expand_as(images)
+
+
+def _away_from(base: Callable[[Tensor], Tensor]) -> Callable[[Tensor, Tensor], Tensor]:
+    return lambda images, strength: base(images).lerp(images, 1 + 0.9 * strength).clamp(0, 1)
+
+
+def _posterize(images: Tensor, strength: Tensor) -> Tensor:
+    step = 2 ** (4 * strength.abs()).round()
+    return ((255 * images).round() / step).floor() * step / 255
+
+
+OPS: dict[str, Callable[[Tensor, Tensor], Tensor]] = {
+    "identity": lambda images, _: images,
+    "shear": lambda images, strength: _affine(images, 1, 0.3 * strength, 0.3 * strength, 0, 1, 0),
+    "translate": _translate,
+    "rotate": _rotate,
+    "brightness": _away_from(torch.zeros_like),
+    "colour": _away_from(_grey),
+    "contrast": _away_from(lambda images: _grey(images).mean((1, 2, 3), keepdim=True)),
+    "sharpness": _away_from(lambda images: _pixel_ops().adjust_sharpness(images, 0)),
+    "posterize": _posterize,
+    "solarize": lambda images, strength: torch.where(images >= 1 - strength.abs(), 1 - images, images),
+    "autocontrast": lambda images, _: _pixel_ops().autocontrast(images),
+    "equalize": lambda images, _: _pixel_ops().equalize(images),
+    "grey": lambda images, _: _grey(images),
+}
+
+
+def rand_augment(images: Tensor, draws: Tensor, magnitude: int) -> Tensor:
+    """Images in [-1, 1]. Every three draws choose an op, its bin from 1 to `magnitude` of 30, and its sign."""
+    images = (images / 2 + 0.5).clamp(0, 1)
+    for choice, level, sign in (columns.T for columns in draws.split(DRAWS_PER_OP, dim=1)):
+        strength = torch.where(sign < 0.5, -1, 1) * ((level * magnitude).floor() + 1) / 30
+        for index, op in enumerate(OPS.values()):
+            if len(rows := ((choice * len(OPS)).long() == index).nonzero()[:, 0]):
+                images[rows] = op(images[rows], strength[rows].to(images.device).view(-1, 1, 1, 1))
+    return 2 * images - 1

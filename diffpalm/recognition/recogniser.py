@@ -1,0 +1,49 @@
+"""A recogniser: preprocessing, a backbone, and one embedding an image that is compared by cosine."""
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+from diffpalm.config import configured
+from diffpalm.errors import require
+from diffpalm.recognition.backbones import BACKBONES
+from diffpalm.recognition.config import RecogniserSpec
+from diffpalm.recognition.filters import blur_matrix, local_contrast
+
+
+def _parts_head(width: int, side: int, parts: int, part_size: int) -> nn.Module:
+    """One small embedding for each of parts × parts overlapping windows, all with the same weights."""
+    require(parts <= side, f"parts={parts} is more than this backbone's {side}×{side} feature map allows")
+    stride = max(1, side // (parts + 1), side // parts * (side % parts == 1))
+    window = nn.Conv2d(width, part_size, side - (parts - 1) * stride, stride, bias=False)
+    return nn.Sequential(window, nn.BatchNorm2d(part_size, affine=False))
+
+
+class Recogniser(nn.Module):
+    blur: Tensor
+
+    def __init__(self, spec: RecogniserSpec) -> None:
+        super().__init__()
+        self.spec = spec
+        self.shape = (1 if spec.colour == "grey" else 3, spec.size, spec.size)
+        self.trunk, self.head = configured("backbone", BACKBONES, spec.backbone)(*self.shape[:2])
+        self.register_buffer("blur", blur_matrix(spec.size, spec.local_contrast), persistent=False)
+        with torch.no_grad():
+            features = self.trunk.eval()(torch.zeros(1, *self.shape))
+            if spec.parts > 1:
+                self.head = _parts_head(features.shape[1], features.shape[2], spec.parts, spec.part_size)
+            self.part_shape = (spec.parts**2, self.head.eval()(features).shape[1])
+        self.embedding_size = self.part_shape[0] * self.part_shape[1] * (2 if spec.mirror_embedding else 1)
+        self.train()
+
+    def forward(self, images: Tensor) -> Tensor:
+        """(B, C, H, W) in [-1, 1] to a unit vector for each part: (B, parts², D). The head stays in float32."""
+        if self.spec.local_contrast:
+            images = local_contrast(images, self.blur)
+        features = self.head(self.trunk(images.contiguous(memory_format=torch.channels_last)).float())
+        return F.normalize(features.reshape(*features.shape[:2], -1).mT, dim=-1)
+
+    def embed(self, images: Tensor) -> Tensor:
+        """(B, C, H, W) to unit (B, D). A mirrored palm is another palm, so its embedding is joined, never summed."""
+        views = [images, images.flip(-1)] if self.spec.mirror_embedding else [images]
+        return F.normalize(torch.cat([self(view).flatten(1) for view in views], dim=1))

@@ -1,0 +1,53 @@
+"""Results as text."""
+
+import csv
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import Any
+
+from diffpalm.metrics.verification import RATE_KEYS, TAR_KEYS
+from diffpalm.runtime.files import atomic
+
+_TITLES = {key: key.upper().replace("1E", "1e") for key in (*RATE_KEYS, "fdr")} | {"rank1": "Rank-1"}
+
+
+def results_table(datasets: dict[str, dict[str, Any]], mean: dict[str, Any]) -> str:
+    """A column for each dataset, with intervals and thresholds, then the reason for each missing rate."""
+    columns = datasets | ({"(mean)": mean} if len(datasets) > 1 else {})
+    rows = [["", *columns]]
+    rows += [[title, *(_cell(metrics, key) for metrics in columns.values())] for key, title in _TITLES.items()]
+    for kind in ("genuine", "impostor"):
+        cells = (
+            f"{m[f'{kind}_mean']:.3f} ± {m[f'{kind}_std']:.3f}, {m[f'{kind}_pairs']:,} pairs" for m in datasets.values()
+        )
+        rows.append([kind.capitalize(), *cells, *[""] * (len(columns) - len(datasets))])
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    lines = ["   ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
+    lines.append("Rates are fractions, [95% intervals] resample identities, and @ gives the threshold.")
+    for name, metrics in datasets.items():
+        for key, one_in in TAR_KEYS.items():
+            if metrics[key] is None:
+                lines.append(
+                    f"{_TITLES[key]} is null: it needs {one_in:,} impostor pairs, and {name} has {metrics['impostor_pairs']:,}."
+                )
+    return "\n".join(lines)
+
+
+def _cell(metrics: dict[str, Any], key: str) -> str:
+    if metrics[key] is None:
+        return "null"
+    text = f"{metrics[key]:.4f}"
+    if interval := metrics.get("intervals", {}).get(key):
+        text += f" [{interval[0]:.4f}, {interval[1]:.4f}]"
+    if (threshold := metrics.get("thresholds", {}).get(key)) is not None:
+        text += f" @ {threshold:.4f}"
+    return text
+
+
+def write_csv(path: Path, rows: Iterable[Sequence[str]]) -> None:
+    """A cell that a spreadsheet would run as a formula gets a leading apostrophe."""
+    with atomic(path) as partial, partial.open("w", encoding="utf-8", newline="") as file:
+        safe = (
+            [f"'{cell}" if cell.startswith(("=", "+", "-", "@", "\t", "\r")) else cell for cell in row] for row in rows
+        )
+        csv.writer(file).writerows(safe)

@@ -1,0 +1,111 @@
+"""Where and how networks run: device, precision, compilation, and the ranks of a torchrun job."""
+
+import atexit
+import os
+import shutil
+from collections.abc import Callable
+from dataclasses import dataclass
+from datetime import timedelta
+from typing import Any, TypeVar
+
+import torch
+import torch.distributed as dist
+from torch import Tensor, nn
+
+from diffpalm.errors import InputError, require
+from diffpalm.runtime.config import RuntimeConfig
+
+Result = TypeVar("Result")
+
+
+@dataclass(frozen=True)
+class Runtime:
+    device: torch.device
+    dtype: torch.dtype
+    compile: str
+    rank: int = 0
+    world: int = 1
+
+    @property
+    def is_main(self) -> bool:
+        return self.rank == 0
+
+    def __str__(self) -> str:
+        ranks = f", {self.world} ranks" if self.world > 1 else ""
+        return f"{self.device.type}, {str(self.dtype).removeprefix('torch.')}{ranks}"
+
+    def accelerate(self, network: nn.Module, passes: float = 0) -> None:
+        """Make `network` run in our precision and layout, in place, compiled if `passes` images will repay that.
+
+        Copy a network before this, not after: the new forward stays bound to the original.
+        """
+        network.to(self.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+        forward = network.forward
+        if self.dtype != torch.float32:
+            forward = torch.autocast(self.device.type, self.dtype)(forward)
+        if self.compile == "true" or (self.compile == "auto" and self._repays_compiling(passes)):
+            torch._dynamo.config.suppress_errors = self.compile == "auto"  # a broken toolchain then runs eagerly
+            forward = torch.compile(forward, dynamic=False)
+        network.forward = forward  # type: ignore[method-assign]
+
+    def _repays_compiling(self, passes: float) -> bool:
+        threshold = {"cpu": 40_000, "cuda": 2_000_000}.get(self.device.type, float("inf"))
+        return passes / self.world >= threshold and shutil.which(os.environ.get("CXX", "c++")) is not None
+
+    def total(self, *values: Tensor | float) -> list[float]:
+        """Each value summed over the ranks. Every rank waits here for the others."""
+        sums = torch.stack([torch.as_tensor(value, dtype=torch.float32, device=self.device) for value in values])
+        if self.world > 1:
+            dist.all_reduce(sums)
+        return sums.tolist()
+
+    def on_main(self, work: Callable[[], Result]) -> Result:
+        """Run `work` on rank 0 alone. Every rank gets its result, or its error."""
+        if self.world == 1:
+            return work()
+        outcome: list[Any] = [None]
+        if self.is_main:
+            try:
+                outcome[0] = work()
+            except (InputError, OSError) as error:
+                outcome[0] = error
+        dist.broadcast_object_list(outcome)
+        if isinstance(outcome[0], Exception):
+            raise outcome[0]
+        return outcome[0]
+
+    def say(self, message: str) -> None:
+        if self.is_main:
+            print(message, flush=True)
+
+
+def start_runtime(config: RuntimeConfig) -> Runtime:
+    device = _choose_device(config.device)
+    world = int(os.environ.get("WORLD_SIZE", 1))
+    if device.type == "cuda":
+        torch.cuda.set_device(device)
+    if world > 1 and not dist.is_initialized():  # a sweep runs several jobs in one process
+        # Ranks wait while rank 0 decodes a dataset, which can outlast the default timeout.
+        dist.init_process_group("nccl" if device.type == "cuda" else "gloo", timeout=timedelta(hours=2))
+        atexit.register(dist.destroy_process_group)
+    bf16 = config.precision == "bf16" or (config.precision == "auto" and _has_fast_bf16(device))
+    rank = dist.get_rank() if world > 1 else 0
+    return Runtime(device, torch.bfloat16 if bf16 else torch.float32, config.compile, rank, world)
+
+
+def _choose_device(name: str) -> torch.device:
+    if name == "auto":
+        name = "cuda" if torch.cuda.is_available() else "mps" if torch.backends.mps.is_available() else "cpu"
+    device = torch.device(f"cuda:{os.environ.get('LOCAL_RANK', 0)}" if name == "cuda" else name)
+    if device.type == "cuda":
+        count = torch.cuda.device_count()
+        require(device.index < count, f"device={device} is not available: this machine has {count} CUDA devices")
+    require(device.type != "mps" or torch.backends.mps.is_available(), "device=mps is not available on this machine")
+    return device
+
+
+def _has_fast_bf16(device: torch.device) -> bool:
+    """Emulated bf16 is slower than float32, so only hardware support counts."""
+    if device.type == "cuda":
+        return torch.cuda.is_bf16_supported(including_emulation=False)
+    return device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()

@@ -1,0 +1,68 @@
+"""Atomic writes, digests, and JSON records that carry a format version."""
+
+import hashlib
+import json
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from diffpalm.errors import InputError, first_line, require
+
+FORMAT_VERSION = 1
+PARTIAL = ".partial"
+
+
+@contextmanager
+def atomic(path: Path) -> Iterator[Path]:
+    """Yield a path beside `path` to write to. It takes the name only if the block succeeds."""
+    partial = path.with_name(f".{path.name}{PARTIAL}")
+    try:
+        yield partial
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def write_text(path: Path, text: str) -> None:
+    with atomic(path) as partial:
+        partial.write_text(text, encoding="utf-8")
+
+
+def write_json(path: Path, value: Any) -> None:
+    write_text(path, json.dumps(value, indent=1, ensure_ascii=False, allow_nan=False) + "\n")
+
+
+def read_json(path: Path) -> Any:
+    try:
+        return json.loads(path.read_bytes())
+    except ValueError as error:
+        raise InputError(f"{path} is not valid JSON: {first_line(error)}") from error
+
+
+def stamped(kind: str, **fields: Any) -> dict[str, Any]:
+    return {"kind": kind, "format_version": FORMAT_VERSION, **fields}
+
+
+def check_stamp(record: Any, kind: str, path: Path) -> dict[str, Any]:
+    """Return `record` if `stamped` made it for this kind of file, in a version that we can read."""
+    found = record.get("kind") if isinstance(record, dict) else None
+    require(found == kind, f"{path} is not a diffpalm {kind}" + (f": it is a {found}" if found else ""))
+    version = record.get("format_version")
+    require(
+        isinstance(version, int) and version <= FORMAT_VERSION,
+        f"{path} has format version {version}, and this diffpalm reads up to {FORMAT_VERSION}: upgrade diffpalm",
+    )
+    return record
+
+
+def digest_files(paths: Iterable[Path]) -> str:
+    """SHA-256 of the files' contents, joined."""
+    total = hashlib.sha256()
+    for path in paths:
+        total.update(path.read_bytes())
+    return total.hexdigest()
+
+
+def digest_value(value: Any) -> str:
+    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()

@@ -1,0 +1,112 @@
+"""Output folders: each belongs to one command with one set of settings, and to one process at a time."""
+
+import json
+import shlex
+from collections.abc import Callable, Collection, Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import asdict, dataclass
+from operator import call
+from pathlib import Path
+from typing import Any
+
+import filelock
+from omegaconf import OmegaConf
+
+from diffpalm.config import CommandConfig
+from diffpalm.errors import InputError, require
+from diffpalm.runtime.config import SPEED_KEYS
+from diffpalm.runtime.files import PARTIAL, check_stamp, digest_value, read_json, stamped, write_json, write_text
+
+MANIFEST = "manifest.json"
+CONFIG = "config.yaml"
+SCRATCH = ".images.npy"
+_LOCK = ".lock"
+
+
+def read_manifest(folder: Path) -> dict[str, Any]:
+    return check_stamp(read_json(folder / MANIFEST), "manifest", folder / MANIFEST)
+
+
+@dataclass
+class Output:
+    folder: Path
+    command: str
+    settings: dict[str, Any]
+
+    @classmethod
+    def of(cls, command: str, config: CommandConfig, label: str, free: Collection[str] = (), **inputs: Any) -> "Output":
+        """`inputs` stand in for keys that name files, by content; `free` keys do not change the result."""
+        values = {key: value for key, value in asdict(config).items() if key not in SPEED_KEYS and key not in free}
+        settings = json.loads(json.dumps(values | inputs))
+        default = Path("runs") / f"{label}-{digest_value(settings)[:8]}"
+        return cls(Path(config.out).expanduser() if config.out else default, command, settings)
+
+    @contextmanager
+    def claim(
+        self,
+        config: CommandConfig,
+        on_main: Callable[[Callable[[], None]], None] = call,
+        check: Callable[[], None] | None = None,
+    ) -> Iterator[Path]:
+        """Hold the folder for the block. Refuse one that is busy, that holds other work, or that fails `check`."""
+        with ExitStack() as held:
+
+            def take() -> None:
+                self._check_owner()
+                self.folder.mkdir(parents=True, exist_ok=True)
+                try:
+                    held.enter_context(filelock.FileLock(self.folder / _LOCK, timeout=0))
+                except filelock.Timeout:
+                    raise InputError(f"out={self.folder} is in use by another run") from None
+                if not self._has_results():
+                    (self.folder / SCRATCH).unlink(missing_ok=True)
+                    manifest = stamped("manifest", command=self.command, settings=self.settings, complete=False)
+                    write_json(self.folder / MANIFEST, manifest)
+                self._check_owner()  # again: another run may have finished before we took the lock
+                if check:
+                    check()
+                # Without `out`, the file can start another run.
+                write_text(self.folder / CONFIG, OmegaConf.to_yaml(asdict(config) | {"out": None}))
+
+            on_main(take)
+            yield self.folder
+
+    def record(self, **fields: Any) -> None:
+        write_json(self.folder / MANIFEST, read_manifest(self.folder) | fields)
+
+    def closing_message(self, result: str, next_command: str | None = None) -> str:
+        lines = [f"Wrote {self.folder / result}"]
+        if next_command:
+            lines.append(f"Next: python -m diffpalm.{next_command.format(out=shlex.quote(str(self.folder)))}")
+        return "\n".join(lines)
+
+    def _has_results(self) -> bool:
+        return any(name not in (MANIFEST, CONFIG) and not name.startswith(".") for name in self._names())
+
+    def _names(self) -> list[str]:
+        return [path.name for path in self.folder.iterdir()] if self.folder.exists() else []
+
+    def _check_owner(self) -> None:
+        require(not self.folder.is_file(), f"out={self.folder} is a file, not a folder")
+        names = [name for name in self._names() if name not in (_LOCK, ".DS_Store") and not name.endswith(PARTIAL)]
+        if not names:
+            return
+        require(MANIFEST in names, f"out={self.folder} holds files that diffpalm did not make: choose another folder")
+        manifest = read_manifest(self.folder)
+        if not self._has_results():
+            return
+        require(manifest["command"] == self.command, f"out={self.folder} belongs to {manifest['command']}")
+        for key, now in self.settings.items():
+            before = manifest["settings"].get(key)
+            if before != now:
+                raise InputError(f"out={self.folder} was made with {_difference(key, before, now)}: choose another out")
+
+
+def _difference(key: str, before: Any, now: Any) -> str:
+    if isinstance(before, dict) and isinstance(now, dict):
+        inner = next((name for name in now | before if before.get(name) != now.get(name)), None)
+        if inner is not None:
+            return _difference(f"{key}.{inner}", before.get(inner), now.get(inner))
+    if max(len(str(before)), len(str(now))) > 60:
+        return f"other {key} contents"
+    return f"{key}={before}, not {now}"

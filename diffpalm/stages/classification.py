@@ -1,0 +1,130 @@
+"""Recogniser training (§4.1), as a task for the shared loop."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+from torch.utils.tensorboard import SummaryWriter
+
+from diffpalm.config import RECOGNISER_FILE
+from diffpalm.data.pixels import to_unit
+from diffpalm.errors import InputError, require
+from diffpalm.metrics.pairs import cosine_pairs
+from diffpalm.metrics.verification import TAR_KEYS, verify_pairs
+from diffpalm.recognition.augmentation import augment, draws_needed, orient
+from diffpalm.recognition.config import MarginConfig
+from diffpalm.recognition.margins import MarginClassifier, sample_classes
+from diffpalm.recognition.recogniser import Recogniser
+from diffpalm.runtime.loop import Task
+from diffpalm.runtime.seeding import torch_stream
+from diffpalm.stages.embedding import embed_images
+from diffpalm.stages.models import Stored, save_model
+from diffpalm.stages.training_data import TrainingData, batch_indices
+
+# A healthy run tells most of its training palms apart long before these are reached.
+_PATIENCE_STEPS = 200
+_PATIENCE_VISITS = 30
+
+
+class ClassificationTask(Task):
+    network: Recogniser
+    accuracy: Tensor
+    thresholds: Tensor
+
+    def __init__(
+        self,
+        start: Stored[Recogniser],
+        data: TrainingData,
+        config: MarginConfig,
+        batch_size: int,
+        seed: int,
+        folder: Path,
+    ) -> None:
+        super().__init__()
+        self.network, self.lineage = start.network, start.lineage | data.lineage
+        self.data, self.config, self.batch_size, self.seed, self.folder = data, config, batch_size, seed, folder
+        self.identities = int(data.classes.max()) + 1
+        require(self.identities >= 2, "data= has one identity to train on, and a recogniser needs at least two")
+        self.classes = self.identities * config.orientations
+        self.classifier = MarginClassifier(self.classes, *self.network.part_shape, config.loss, config.scale)
+        # Buffers, so that checkpoints carry them.
+        self.register_buffer("accuracy", torch.zeros(()))
+        self.register_buffer("thresholds", torch.full((len(TAR_KEYS),), torch.nan))
+
+    def heavy_part(self, network: Any) -> Any:
+        return network.trunk
+
+    @torch.no_grad()
+    def imprint(self) -> None:
+        """Start each centre at its class's mean embedding, so that fine-tuning does not begin by unlearning."""
+        centres = torch.zeros_like(self.classifier.centres)
+        order = np.argsort(self.data.classes, kind="stable")
+        ordered = self.data.classes[order]
+        first_few = order[np.arange(len(order)) - np.searchsorted(ordered, ordered) < 4]
+        self.network.eval()
+        for start in range(0, len(first_few), 64):
+            for orientation in range(self.config.orientations):
+                images, labels = self._examples(first_few[start : start + 64] + orientation * len(order))
+                centres.index_add_(0, labels.to(centres.device), self.network(images))
+        self.network.train()
+        self.classifier.centres.copy_(F.normalize(centres, dim=-1))
+
+    def forward(self, step: int, rows: slice, progress: float) -> Tensor:
+        config, device = self.config, self.accuracy.device
+        self._require_learning(step, progress)
+        indices = batch_indices(len(self.data.images) * config.orientations, self.batch_size, step, self.seed)
+        stream = torch_stream(self.seed, step, 1)
+        draws = torch.rand(self.batch_size, draws_needed(config.augment), generator=stream)
+        among = None
+        if self.classes > config.sampled_classes:
+            among = sample_classes(self._labels(indices), self.classes, config.sampled_classes, stream).to(device)
+        images, labels = self._examples(indices[rows])
+        margin = config.margin * min(1.0, progress / config.margin_warmup if config.margin_warmup else 1.0)
+        embeddings = self.network(augment(images, draws[rows], config.augment))
+        loss, accuracy = self.classifier(embeddings, labels.to(device), margin, among)
+        self.accuracy.lerp_(accuracy, 0.05)
+        return loss
+
+    def review(self, average: Any, step: int, progress: float, writer: SummaryWriter) -> dict[str, float]:
+        scores = {"train_accuracy": float(self.accuracy)}
+        images, classes = self.data.held_out_images, self.data.held_out_classes
+        if not 2 <= len(np.unique(classes)) < len(classes):
+            return scores
+        metrics = verify_pairs(cosine_pairs(embed_images(average, [images], len(images)), classes)).metrics
+        thresholds = [metrics["thresholds"][key] for key in TAR_KEYS]
+        self.thresholds.copy_(torch.tensor([torch.nan if value is None else value for value in thresholds]))
+        return scores | {f"held_out_{key}": metrics[key] for key in ("eer", *TAR_KEYS) if metrics[key] is not None}
+
+    def keep(self, average: Any, summary: dict[str, Any]) -> None:
+        thresholds = {
+            key: value for key, value in zip(TAR_KEYS, self.thresholds.tolist(), strict=True) if np.isfinite(value)
+        }
+        calibration = {
+            "thresholds": thresholds,
+            "palms": len(np.unique(self.data.held_out_classes)),
+            "real": self.data.held_out_real,
+        }
+        save_model(self.folder / RECOGNISER_FILE, Stored(average, self.lineage, summary | {"calibration": calibration}))
+
+    def _labels(self, indices: np.ndarray) -> Tensor:
+        orientation, image = np.divmod(indices, len(self.data.images))
+        return torch.from_numpy(self.data.classes[image] + orientation * self.identities)
+
+    def _examples(self, indices: np.ndarray) -> tuple[Tensor, Tensor]:
+        """Index i is image i mod N in orientation i div N."""
+        orientation, image = np.divmod(indices, len(self.data.images))
+        pixels = torch.from_numpy(self.data.images[image]).to(self.accuracy.device)
+        return to_unit(orient(pixels, torch.from_numpy(orientation)), pixels.device), self._labels(indices)
+
+    def _require_learning(self, step: int, progress: float) -> None:
+        overdue = (
+            progress >= 0.5 and step >= _PATIENCE_STEPS and step * self.batch_size >= _PATIENCE_VISITS * self.classes
+        )
+        if overdue and self.accuracy < 0.05 + 1 / self.classes:
+            raise InputError(
+                f"training has collapsed: at step {step} it names only {self.accuracy:.1%} of its own training palms. "
+                "Raise margin_warmup, or lower margin, lr or augment, and check that the labels are right"
+            )

@@ -1,0 +1,63 @@
+"""The images that a trainer draws from: decoded once, mapped from disk, and served in a seeded order."""
+
+import functools
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from diffpalm.data.datasets import Palms, decode_to
+from diffpalm.data.lineage import Lineage
+from diffpalm.runtime.device import Runtime
+from diffpalm.runtime.output import SCRATCH
+from diffpalm.runtime.seeding import derive_seed
+
+
+@dataclass
+class TrainingData:
+    images: np.ndarray  # uint8 (N, C, H, W)
+    classes: np.ndarray  # from 0, with each dataset's identities kept apart
+    held_out_images: np.ndarray
+    held_out_classes: np.ndarray
+    held_out_real: bool  # thresholds set on synthetic palms do not hold for real ones
+    lineage: Lineage
+
+
+@contextmanager
+def training_data(
+    datasets: Sequence[Palms],
+    held_out: float,
+    shape: tuple[int, int, int],
+    runtime: Runtime,
+    folder: Path,
+    validation: Sequence[Palms] = (),
+) -> Iterator[TrainingData]:
+    """Hold out `validation`, or else a share of each dataset. The decoded file goes once training ends well."""
+    training, kept = (
+        (datasets, validation) if validation else zip(*(palms.hold_out(held_out) for palms in datasets), strict=True)
+    )
+    runtime.on_main(lambda: decode_to(folder / SCRATCH, [*training, *kept], size=shape[1], channels=shape[0]))
+    lineage = runtime.on_main(lambda: Lineage.of([*datasets, *validation]))
+    classes = _joint_classes(training)
+    images = np.load(folder / SCRATCH, mmap_mode="r")
+    real = all(palms.manifest is None for palms in kept)
+    yield TrainingData(images[: len(classes)], classes, images[len(classes) :], _joint_classes(kept), real, lineage)
+    runtime.on_main((folder / SCRATCH).unlink)
+
+
+def _joint_classes(datasets: Sequence[Palms]) -> np.ndarray:
+    offsets = np.cumsum([0, *(len(palms.identities) for palms in datasets)])
+    return np.concatenate([palms.classes() + offset for palms, offset in zip(datasets, offsets, strict=False)])
+
+
+def batch_indices(count: int, batch_size: int, step: int, seed: int) -> np.ndarray:
+    """This step's part of an endless run of shuffles of range(count)."""
+    epochs, places = np.divmod(np.arange(step * batch_size, (step + 1) * batch_size), count)
+    return np.concatenate([_shuffle(count, int(epoch), seed)[places[epochs == epoch]] for epoch in np.unique(epochs)])
+
+
+@functools.lru_cache(2)
+def _shuffle(count: int, epoch: int, seed: int) -> np.ndarray:
+    return np.random.default_rng(derive_seed(seed, epoch)).permutation(count)

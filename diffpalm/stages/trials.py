@@ -1,0 +1,91 @@
+"""What `evaluate` scores: the pairs of each test set, from our recogniser or from another method's file."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import numpy as np
+from tqdm import tqdm
+
+from diffpalm.data.datasets import Palms
+from diffpalm.data.external import ExternalFile
+from diffpalm.data.images import READ_BATCH
+from diffpalm.data.naming import Label
+from diffpalm.errors import require
+from diffpalm.metrics.pairs import Pairs, cosine_pairs, listed_pairs, matrix_pairs
+from diffpalm.runtime.config import RuntimeConfig
+
+
+@dataclass
+class Trial:
+    name: str
+    pairs: Callable[[], Pairs]  # called late, so that one set's embeddings are in memory at a time
+    labels: Sequence[Label] = ()
+    images: Sequence[str] = field(default_factory=list)
+
+
+def recogniser_trials(
+    name: str, datasets: Sequence[Palms], cross_session: bool, allow_seen: bool, config: RuntimeConfig
+) -> Iterator[Trial]:
+    from diffpalm.runtime.device import start_runtime  # torch is not needed for the other kind of trial
+    from diffpalm.stages.embedding import embed_images
+    from diffpalm.stages.models import load_recogniser
+
+    runtime, stored = start_runtime(config), load_recogniser(name)
+    require(runtime.world == 1, "evaluate runs as one process: start it without torchrun")
+    recogniser = stored.network.to(runtime.device)
+    runtime.accelerate(recogniser.trunk)
+    channels, size, _ = recogniser.shape
+
+    def trial(palms: Palms) -> Trial:
+        groups = _groups(palms.name, palms.labels, cross_session)
+        if not allow_seen:
+            stored.lineage.require_unseen(
+                palms, f"recogniser={name}", "choose others with identities=, or set allow_seen=true"
+            )
+
+        def pairs() -> Pairs:
+            batches = tqdm(palms.batches(size, channels), "Embedding", -(-len(palms.paths) // READ_BATCH), unit="batch")
+            return cosine_pairs(embed_images(recogniser, batches, len(palms.paths)), *groups)
+
+        return Trial(palms.name, pairs, palms.labels, list(map(str, palms.paths)))
+
+    return map(trial, datasets)
+
+
+def external_trials(path: Path, key: str, datasets: Sequence[Palms], cross_session: bool) -> list[Trial]:
+    """`key` is embeddings or scores."""
+    file = ExternalFile.read(path)
+    if key == "scores" and "genuine" in file.arrays:
+        require(
+            not datasets and not cross_session, f"{path} does not name its images, so data= and protocol= cannot apply"
+        )
+        listed = listed_pairs(file.numbers("genuine", 1), file.numbers("impostor", 1))
+        return [Trial(path.stem, lambda: listed)]
+    values = file.numbers(key, 2)
+    require(
+        key == "embeddings" or len(values) == values.shape[1], f'{path}: "scores" must be square, got {values.shape}'
+    )
+
+    def trial(name: str, rows: np.ndarray, labels: Sequence[Label], images: list[str]) -> Trial:
+        groups = _groups(name, labels, cross_session)
+        if key == "embeddings":
+            return Trial(name, lambda: cosine_pairs(values[rows], *groups), labels, images)
+        return Trial(name, lambda: matrix_pairs(values[np.ix_(rows, rows)], *groups), labels, images)
+
+    if not datasets:
+        rows = np.arange(len(values))
+        return [trial(path.stem, rows, file.labels(len(values)), [f"row {row}" for row in rows])]
+    return [trial(p.name, file.rows_of(p, len(values)), p.labels, list(map(str, p.paths))) for p in datasets]
+
+
+def _groups(name: str, labels: Sequence[Label], cross_session: bool) -> tuple[np.ndarray, np.ndarray | None]:
+    """Each image's identity, and its session if the protocol needs that."""
+    identities, sessions = zip(*labels, strict=True)
+    require(len(set(identities)) > 1, f"{name} has one identity, so no impostor pairs")
+    require(len(set(identities)) < len(labels), f"{name} has one image of each identity, so no genuine pairs")
+    if not cross_session:
+        return np.array(identities), None
+    require(None not in sessions, f"protocol=cross_session needs sessions, and the names in {name} carry none")
+    require(len(set(labels)) > len(set(identities)), f"protocol=cross_session finds no palm of {name} in two sessions")
+    return np.array(identities), np.array(sessions)
