@@ -17,9 +17,9 @@ import hydra
 import yaml
 from hydra.core.config_store import ConfigStore
 from hydra.core.hydra_config import HydraConfig
+from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.core.override_parser.types import Quote, QuotedString
 from hydra.errors import HydraException
-from hydra.types import RunMode
 from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
@@ -63,23 +63,25 @@ def _explain(error: Exception) -> str:
 
 
 def _launch(command: str, schema: type[Config], main: Callable[[Config], object], arguments: list[str]) -> None:
-    values, options = split_arguments(arguments)
+    types = typing.get_type_hints(schema)
+    values, options = split_arguments(arguments, {"compile", *(key for key, kind in types.items() if kind is bool)})
     sweeping = bool({"-m", "--multirun"} & set(options))
     groups = _groups(
         command, [Path(folder) for option, folder in itertools.pairwise(options) if option == "--config-dir"]
     )
     if "config" in values:
         values = _load_overlay(command, values.pop("config"), groups, values) | values
-    types = typing.get_type_hints(schema)
     overrides = [_override(key, value, types, groups, sweeping) for key, value in values.items()]
+    swept = {
+        each.key_or_group for each in OverridesParser.create().parse_overrides(overrides) if each.is_sweep_override()
+    }
 
     def job(composed: DictConfig) -> None:
-        context = HydraConfig.get()
         config = typed_config(schema, composed)
         raw_out = typing.cast(dict, OmegaConf.to_container(composed))["out"]
-        if context.mode == RunMode.MULTIRUN and raw_out and raw_out == config.out and "," not in values.get("out", ""):
-            swept = [text for text in context.overrides.task if "," in values.get(text.partition("=")[0], "")]
-            config.out = str(Path(raw_out, re.sub(r"[^\w.=,-]+", "_", ",".join(swept).replace("'", ""))))
+        if swept and "out" not in swept and raw_out and raw_out == config.out:  # each job needs its own folder
+            job_values = ",".join(text for text in HydraConfig.get().overrides.task if text.partition("=")[0] in swept)
+            config.out = str(Path(raw_out, re.sub(r"[^\w.=,-]+", "_", job_values.replace("'", ""))))
         main(config)
 
     with tempfile.TemporaryDirectory() as scratch:
@@ -91,7 +93,7 @@ def _launch(command: str, schema: type[Config], main: Callable[[Config], object]
             hydra.main(str(CONFIGS), command, version_base="1.3")(job)()
 
 
-def split_arguments(arguments: Sequence[str]) -> tuple[dict[str, str], list[str]]:
+def split_arguments(arguments: Sequence[str], switches: set[str]) -> tuple[dict[str, str], list[str]]:
     """Keys with their values, however they were written, and the options that are Hydra's own."""
     values, options = {}, []
     rest = list(arguments)
@@ -102,12 +104,16 @@ def split_arguments(arguments: Sequence[str]) -> tuple[dict[str, str], list[str]
             options.append(argument)
             continue
         require(key.startswith("--") or equals, f"{argument!r} is neither key=value nor --key value")
-        if not equals:
-            value = rest.pop(0) if rest and not re.match(r"--|-m$|[A-Za-z_][\w.]*=", rest[0]) else "true"
+        name = key.removeprefix("--").replace("-", "_")
+        if not equals and name in switches:
+            value = rest.pop(0) if rest and not rest[0].startswith("-") and "=" not in rest[0] else "true"
+        elif not equals:
+            require(rest and not rest[0].startswith("--"), f"{key} needs a value")
+            value = rest.pop(0)
         if key in _HYDRA_OPTIONS:
             options += [key, value]
         else:
-            values[key.removeprefix("--").replace("-", "_")] = value
+            values[name] = value
     return values, options
 
 

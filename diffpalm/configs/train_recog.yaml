@@ -32,7 +32,7 @@ scale: 32               # the scale s
 margin_warmup: 0.4      # share of the run over which the margin rises from 0
 sampled_classes: 8192   # with more classes than this, each step compares with a sample (Partial FC)
 orientations: 2         # identities made of each palm: 2 adds its mirror, 4 turns both over, 8 transposes those
-augment:
+augment:                # random changes to each training image
   turn: 4.0             # largest turn in degrees
   shift: 0.05           # largest shift, as a share of the side
   scale: 0.04           # largest change of size

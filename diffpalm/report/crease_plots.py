@@ -42,7 +42,7 @@ def histograms_figure(quartics: Quartics, fence: float | None) -> Figure:
 
 
 def _histogram(axes: Axes, values: np.ndarray) -> None:
-    axes.hist(values, 30, (values.min() - 1e-6, values.max() + 1e-6), density=True, color="0.8")
+    axes.hist(values, 30, range=(values.min() - 1e-6, values.max() + 1e-6), density=True, color="0.8")
     if values.std() > 1e-9:
         x = np.linspace(values.min(), values.max(), 200)
         axes.plot(x, stats.gaussian_kde(values)(x), label="kernel estimate")

@@ -3,7 +3,7 @@
 import json
 import shlex
 from collections.abc import Callable, Collection, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import asdict, dataclass
 from operator import call
 from pathlib import Path
@@ -58,6 +58,7 @@ class Output:
                     held.enter_context(filelock.FileLock(self.folder / _LOCK, timeout=0))
                 except filelock.Timeout:
                     raise InputError(f"out={self.folder} is in use by another run") from None
+                held.callback(self._discard_if_unused)
                 if not self._has_results():
                     (self.folder / SCRATCH).unlink(missing_ok=True)
                     manifest = stamped("manifest", command=self.command, settings=self.settings, complete=False)
@@ -79,6 +80,15 @@ class Output:
         if next_command:
             lines.append(f"Next: python -m diffpalm.{next_command.format(out=shlex.quote(str(self.folder)))}")
         return "\n".join(lines)
+
+    def _discard_if_unused(self) -> None:
+        """A run that failed before its first result leaves nothing behind."""
+        if not self._has_results():
+            for name in (MANIFEST, CONFIG, SCRATCH, _LOCK):
+                with suppress(OSError):
+                    (self.folder / name).unlink()
+            with suppress(OSError):
+                self.folder.rmdir()
 
     def _has_results(self) -> bool:
         return any(name not in (MANIFEST, CONFIG) and not name.startswith(".") for name in self._names())

@@ -1,0 +1,86 @@
+import math
+
+import pytest
+import torch
+import torch.nn.functional as F
+from omegaconf import OmegaConf
+
+from diffpalm.config import CONFIGS
+from diffpalm.recognition.config import RecogniserSpec
+from diffpalm.recognition.filters import blur_matrix, local_contrast
+from diffpalm.recognition.margins import MarginClassifier, arcface, sample_classes
+from diffpalm.recognition.recogniser import Recogniser
+
+
+def build(backbone, size=112, colour="rgb", local_contrast=0, parts=1, mirror=False):
+    options = OmegaConf.to_container(OmegaConf.load(CONFIGS / "backbone" / f"{backbone}.yaml"))
+    return Recogniser(RecogniserSpec(options, size, colour, local_contrast, parts, 64, mirror))
+
+
+@pytest.mark.parametrize(
+    ("backbone", "count"),
+    [("resnet18", 24_025_600), ("resnet50", 43_590_848), ("mobilefacenet", 2_059_520), ("vit_t", 19_137_792)],
+)
+def test_parameter_counts_are_insightfaces(backbone, count):
+    recogniser = build(backbone)
+    assert sum(weight.numel() for weight in recogniser.parameters()) == count
+    assert recogniser.eval().embed(torch.rand(1, 3, 112, 112)).shape == (1, 512)
+
+
+@pytest.mark.parametrize("backbone", ["compact", "resnet18", "mobilefacenet", "vit_t"])
+def test_every_backbone_embeds_parts_and_trains_all_its_weights(backbone):
+    recogniser = build(backbone, 64, "grey", local_contrast=2, parts=3)
+    parts = recogniser(torch.rand(3, 1, 64, 64))
+    assert parts.shape == (3, 9, 64)
+    parts[0].sum().backward()
+    assert all(weight.grad is not None for weight in recogniser.parameters() if weight.requires_grad)
+
+
+@torch.no_grad()
+def test_the_mirror_is_joined_so_two_hands_stay_apart():
+    recogniser, image = build("compact", 64, "grey", 2, 3, mirror=True).eval(), torch.rand(1, 1, 64, 64)
+    own, mirrored = recogniser.embed(image)[0], recogniser.embed(image.flip(-1))[0]
+    torch.testing.assert_close(own, mirrored.roll(len(own) // 2))
+    assert own.norm() == pytest.approx(1)
+    assert not torch.allclose(own, mirrored, atol=1e-3)
+
+
+def test_local_contrast_ignores_exposure():
+    image, matrix = torch.rand(1, 1, 32, 32), blur_matrix(32, 3.0)
+    torch.testing.assert_close(
+        local_contrast(0.4 * image - 0.3, matrix), local_contrast(image, matrix), atol=1e-3, rtol=0
+    )
+    assert local_contrast(torch.ones(1, 1, 32, 32), matrix).abs().max() < 1e-2
+
+
+def test_arcface_adds_an_angle_and_never_rewards_a_worse_one():
+    angles = torch.linspace(0.01, math.pi, 300)
+    logits = arcface(angles.cos(), 0.5)
+    before = angles < math.pi - 0.5
+    torch.testing.assert_close(logits[before], (angles[before] + 0.5).cos(), atol=1e-5, rtol=0)
+    torch.testing.assert_close(logits[~before], angles[~before].cos() - 0.5 * math.sin(0.5))
+    assert (logits.diff() <= 0).all()
+
+
+@pytest.mark.parametrize(("loss", "own"), [("cosface", 0.6 - 0.3), ("arcface", math.cos(math.acos(0.6) + 0.3))])
+def test_the_loss_has_its_known_value(loss, own):
+    classifier = MarginClassifier(classes=2, parts=1, width=2, loss=loss, scale=10)
+    classifier.centres.data = 5 * torch.eye(2)[:, None]
+    value, accuracy = classifier(torch.tensor([[[0.6, 0.8]]]), torch.tensor([0]), 0.3)
+    assert value.item() == pytest.approx(math.log(1 + math.exp(10 * (0.8 - own))))
+    assert accuracy == 0
+
+
+def test_a_sampled_classifier_is_the_full_one_over_the_sampled_classes():
+    torch.manual_seed(0)
+    labels, embeddings = torch.tensor([3, 40, 40, 97]), F.normalize(torch.randn(4, 2, 8), dim=-1)
+    among = sample_classes(labels, 100, 10, torch.Generator().manual_seed(0))
+    assert len(set(among.tolist()) | {3, 40, 97}) == len(among) == 10
+    assert sample_classes(labels, 100, 2, torch.Generator()).tolist() == [3, 40, 97]
+
+    large, small = (MarginClassifier(classes, 2, 8, "arcface", 32) for classes in (100, 10))
+    small.centres.data = large.centres.data[among]
+    loss, _ = large(embeddings, labels, 0.5, among)
+    torch.testing.assert_close(loss, small(embeddings, torch.tensor([among.tolist().index(n) for n in labels]), 0.5)[0])
+    loss.backward()
+    assert large.centres.grad.flatten(1).any(1).nonzero()[:, 0].tolist() == among.tolist()
