@@ -119,7 +119,7 @@ def split_arguments(arguments: Sequence[str], switches: set[str]) -> tuple[dict[
 
 def _groups(command: str, folders: Sequence[Path] = ()) -> dict[str, list[Path]]:
     """The keys that choose a YAML file, each with its files."""
-    entries = OmegaConf.load(CONFIGS / f"{command}.yaml").get("defaults", [])  # type: ignore[union-attr, call-overload]
+    entries = yaml.safe_load((CONFIGS / f"{command}.yaml").read_bytes())["defaults"]
     names = [name for entry in entries if entry != "_self_" for name in entry if name != "overlay"]
     return {
         name: sorted(path for folder in (CONFIGS, *folders) for path in (folder / name).glob("*.yaml"))

@@ -56,7 +56,7 @@ def main(config: TrainRecogConfig) -> Path:
 
     runtime = start_runtime(config)
     runtime.say("\n".join([*map(str, datasets), *(f"Validating on {palms}" for palms in validation)]))
-    start = _starting_recogniser(config)
+    start = starting_recogniser(config)
     config = replace(config, **asdict(start.network.spec))
     for palms in validation:
         trained = [other for other in datasets if (other.manifest is None) == (palms.manifest is None)]
@@ -85,7 +85,7 @@ def main(config: TrainRecogConfig) -> Path:
     return output.folder
 
 
-def _starting_recogniser(config: TrainRecogConfig) -> "Stored[Recogniser]":
+def starting_recogniser(config: TrainRecogConfig) -> "Stored[Recogniser]":
     import torch
 
     from diffpalm.data.lineage import Lineage

@@ -18,13 +18,14 @@ validation:             # other palms for that job, in place of held_out; never 
   rotate: 0
 out: null               # output folder; null derives a name under runs/ from the settings
 
-init: null              # a recogniser to fine-tune: bundled, an output folder or a file; it sets the keys down to mirror_embedding
+init: null              # a recogniser to fine-tune: bundled, an output folder or a file; it sets the keys down to whiten
 size: 128               # image side in pixels
 colour: grey            # grey or rgb
 local_contrast: 4.0     # σ in pixels of the local contrast normalisation; 0 turns it off
 parts: 3                # embed parts × parts overlapping windows; 1 uses the backbone's own 512-d head
 part_size: 64           # numbers in each part's embedding
 mirror_embedding: true  # join the mirrored image's embedding to the image's own
+whiten: 256             # directions of the embedding to whiten, fitted when training ends; 0 turns it off
 
 loss: cosface           # cosface or arcface
 margin: 0.3             # the margin m

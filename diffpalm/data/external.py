@@ -21,7 +21,7 @@ class ExternalFile:
     @classmethod
     def read(cls, path: Path) -> "ExternalFile":
         try:
-            with np.lib.npyio.NpzFile(path, allow_pickle=False) as file:
+            with path.open("rb") as raw, np.lib.npyio.NpzFile(raw, allow_pickle=False) as file:
                 return cls(path, dict(file))
         except (ValueError, EOFError, zipfile.BadZipFile):
             raise InputError(f"{path} is not an .npz file of plain arrays: save it with numpy.savez") from None

@@ -85,10 +85,8 @@ class Lineage:
     def require_unseen(self, palms: Palms, owner: str, remedy: str) -> None:
         seen = self.seen(palms)
         identities = {label.identity for label, was_seen in zip(palms.labels, seen, strict=True) if was_seen}
-        require(
-            not identities,
-            f"{len(identities):,} identities of {palms.name} went into {owner}, such as {palms.paths[seen.argmax()]}: {remedy}",
-        )
+        cause = f"{len(identities):,} identities of {palms.name} went into {owner}"
+        require(not identities, f"{cause}, such as {palms.paths[seen.argmax()]}: {remedy}")
 
     def to_record(self) -> dict[str, Any]:
         return {"hashes": base64.b64encode(self.hashes.tobytes()).decode(), "generated": self.generated}

@@ -132,7 +132,7 @@ _NOT_A_PALM = re.compile(
 
 def _is_folder_per_palm(paths: Sequence[str]) -> bool:
     """True for <palm>/<image> and <person>/<side>/<image>; false if a folder looks like a session or both hands."""
-    sides = defaultdict(set)
+    sides: dict[tuple[str, ...], set[int | None]] = defaultdict(set)
     for path in paths:
         _, *folders, name = path.split("/")
         sides[tuple(folders)].update(match.lastindex for match in _SIDE.finditer(name))

@@ -18,6 +18,7 @@ class RecogniserSpec:
     parts: int
     part_size: int
     mirror_embedding: bool
+    whiten: int
 
     def __post_init__(self) -> None:
         require_range("size", self.size, 32, 512)
@@ -25,6 +26,7 @@ class RecogniserSpec:
         require_range("local_contrast", self.local_contrast, 0, 64)
         require_range("parts", self.parts, 1, 16)
         require_range("part_size", self.part_size, 2, 1024)
+        require_range("whiten", self.whiten, 0, 4096)
 
 
 @dataclass

@@ -41,7 +41,7 @@ class MarginClassifier(nn.Module):
         self, embeddings: Tensor, labels: Tensor, margin: float, among: Tensor | None = None
     ) -> tuple[Tensor, Tensor]:
         """The loss and the accuracy of unit (B, parts, D) embeddings, against all classes or those in `among`."""
-        centres = self.centres
+        centres: Tensor = self.centres
         if among is not None:
             centres, labels = centres.index_select(0, among), torch.searchsorted(among, labels)
         centres = F.normalize(centres, dim=-1)

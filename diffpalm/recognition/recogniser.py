@@ -9,6 +9,7 @@ from diffpalm.errors import require
 from diffpalm.recognition.backbones import BACKBONES
 from diffpalm.recognition.config import RecogniserSpec
 from diffpalm.recognition.filters import blur_matrix, local_contrast
+from diffpalm.recognition.whitening import Whitening
 
 
 def _parts_head(width: int, side: int, parts: int, part_size: int) -> nn.Module:
@@ -34,6 +35,7 @@ class Recogniser(nn.Module):
                 self.head = _parts_head(features.shape[1], features.shape[2], spec.parts, spec.part_size)
             self.part_shape = (spec.parts**2, self.head.eval()(features).shape[1])
         self.embedding_size = self.part_shape[0] * self.part_shape[1] * (2 if spec.mirror_embedding else 1)
+        self.whitening = Whitening(self.embedding_size, spec.whiten) if spec.whiten else None
         self.train()
 
     def forward(self, images: Tensor) -> Tensor:
@@ -46,4 +48,5 @@ class Recogniser(nn.Module):
     def embed(self, images: Tensor) -> Tensor:
         """(B, C, H, W) to unit (B, D). A mirrored palm is another palm, so its embedding is joined, never summed."""
         views = [images, images.flip(-1)] if self.spec.mirror_embedding else [images]
-        return F.normalize(torch.cat([self(view).flatten(1) for view in views], dim=1))
+        joined = F.normalize(torch.cat([self(view).flatten(1) for view in views], dim=1))
+        return joined if self.whitening is None else F.normalize(self.whitening(joined))

@@ -27,9 +27,8 @@ def results_table(datasets: dict[str, dict[str, Any]], mean: dict[str, Any]) -> 
     for name, metrics in datasets.items():
         for key, one_in in TAR_KEYS.items():
             if metrics[key] is None:
-                lines.append(
-                    f"{_TITLES[key]} is null: it needs {one_in:,} impostor pairs, and {name} has {metrics['impostor_pairs']:,}."
-                )
+                reason = f"it needs {one_in:,} impostor pairs, and {name} has {metrics['impostor_pairs']:,}"
+                lines.append(f"{_TITLES[key]} is null: {reason}.")
     return "\n".join(lines)
 
 

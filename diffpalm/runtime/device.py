@@ -1,7 +1,9 @@
 """Where and how networks run: device, precision, compilation, and the ranks of a torchrun job."""
 
 import atexit
+import ctypes
 import os
+import platform
 import shutil
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -81,6 +83,7 @@ class Runtime:
 
 def start_runtime(config: RuntimeConfig) -> Runtime:
     device = _choose_device(config.device)
+    _keep_freed_memory()
     world = int(os.environ.get("WORLD_SIZE", 1))
     if device.type == "cuda":
         torch.cuda.set_device(device)
@@ -91,6 +94,14 @@ def start_runtime(config: RuntimeConfig) -> Runtime:
     bf16 = config.precision == "bf16" or (config.precision == "auto" and _has_fast_bf16(device))
     rank = dist.get_rank() if world > 1 else 0
     return Runtime(device, torch.bfloat16 if bf16 else torch.float32, config.compile, rank, world)
+
+
+def _keep_freed_memory() -> None:
+    """glibc hands large blocks back to the kernel, and every step then pays page faults to get them again."""
+    if platform.libc_ver()[0] == "glibc":
+        trim_threshold, mmap_threshold = -1, -3  # from malloc.h
+        for option in (trim_threshold, mmap_threshold):
+            ctypes.CDLL(None).mallopt(option, 2**30)
 
 
 def _choose_device(name: str) -> torch.device:

@@ -88,7 +88,7 @@ class Trainer:
                 self._require_finite(mean_loss, total_norm)
                 rate = self._update()
                 self.step, self.seconds = self.step + 1, seconds
-                bar.set_postfix(loss=f"{mean_loss:.4f}", done=f"{self.progress:.0%}", **self.scores, refresh=False)
+                bar.set_postfix({"done": f"{self.progress:.0%}", "loss": mean_loss, **self.scores}, refresh=False)
                 bar.update()
                 if writer:
                     writer.add_scalar("train/loss", mean_loss, self.step)

@@ -22,11 +22,12 @@ from diffpalm.runtime.loop import Task
 from diffpalm.runtime.seeding import torch_stream
 from diffpalm.stages.embedding import embed_images
 from diffpalm.stages.models import Stored, save_model
-from diffpalm.stages.training_data import TrainingData, batch_indices
+from diffpalm.stages.training_data import TrainingData, batch_indices, spread
 
 # A healthy run tells most of its training palms apart long before these are reached.
 _PATIENCE_STEPS = 200
 _PATIENCE_VISITS = 30
+_WHITENING_IMAGES = 6000
 
 
 class ClassificationTask(Task):
@@ -45,6 +46,8 @@ class ClassificationTask(Task):
     ) -> None:
         super().__init__()
         self.network, self.lineage = start.network, start.lineage | data.lineage
+        if self.network.whitening is not None:
+            self.network.whitening.reset()  # one fitted before fine-tuning would not suit the new weights
         self.data, self.config, self.batch_size, self.seed, self.folder = data, config, batch_size, seed, folder
         self.identities = int(data.classes.max()) + 1
         require(self.identities >= 2, "data= has one identity to train on, and a recogniser needs at least two")
@@ -89,6 +92,8 @@ class ClassificationTask(Task):
         return loss
 
     def review(self, average: Any, step: int, progress: float, writer: SummaryWriter) -> dict[str, float]:
+        if progress == 1 and average.whitening is not None:
+            self._fit_whitening(average)
         scores = {"train_accuracy": float(self.accuracy)}
         images, classes = self.data.held_out_images, self.data.held_out_classes
         if not 2 <= len(np.unique(classes)) < len(classes):
@@ -108,6 +113,17 @@ class ClassificationTask(Task):
             "real": self.data.held_out_real,
         }
         save_model(self.folder / RECOGNISER_FILE, Stored(average, self.lineage, summary | {"calibration": calibration}))
+
+    def _fit_whitening(self, average: Any) -> None:
+        """On training palms only, spread over all identities and both hands."""
+        order = np.argsort(self.data.classes, kind="stable")
+        chosen = order[spread(len(order), _WHITENING_IMAGES)]
+        pixels = self.data.images[chosen]
+        if self.config.orientations > 1:
+            pixels[1::2] = pixels[1::2, ..., ::-1]
+        average.whitening.reset()
+        embeddings = torch.from_numpy(embed_images(average, [pixels], len(pixels)))
+        average.whitening.fit(embeddings, len(np.unique(self.data.classes[chosen])))
 
     def _labels(self, indices: np.ndarray) -> Tensor:
         orientation, image = np.divmod(indices, len(self.data.images))

@@ -28,7 +28,7 @@ from diffpalm.report.sheets import contact_sheet
 from diffpalm.runtime.loop import Task
 from diffpalm.runtime.seeding import torch_stream
 from diffpalm.stages.models import Stored, load_generator, save_model
-from diffpalm.stages.training_data import TrainingData, batch_indices
+from diffpalm.stages.training_data import TrainingData, batch_indices, spread
 
 _SPECTRUM_IMAGES = 2048
 _REVIEW_IMAGES = 128
@@ -102,11 +102,11 @@ class DenoisingTask(Task):
     def review(self, average: Any, step: int, progress: float, writer: SummaryWriter) -> dict[str, float]:
         held_out = self.data.held_out_images
         source = held_out if len(held_out) else self.data.images
-        images = to_unit(np.array(source[_spread(len(source), _REVIEW_IMAGES)]), self._device)
+        images = to_unit(np.array(source[spread(len(source), _REVIEW_IMAGES)]), self._device)
         draws = torch.rand(len(images), 6, generator=torch_stream(self.seed))
         clean, creases = self._augment(images, to_unit(crease_maps(to_grey(images)), self._device), draws)
 
-        shown = _spread(len(clean), _GRID_COLUMNS)
+        shown = spread(len(clean), _GRID_COLUMNS)
         sampling = default_values("generate")
         noise = SharedNoise(Sharing(0), self.seed, shown, [0] * len(shown), average.shape, self._device)
         samples = build_sampler(sampling.sampler, sampling.steps)(average, creases[shown], noise)
@@ -142,7 +142,7 @@ class DenoisingTask(Task):
         return both[:, :-1], torch.where(dropped < config.crease_dropout, NO_CREASES, both[:, -1:])
 
     def _measure_spectrum(self) -> Tensor:
-        chosen = np.resize(_spread(len(self.data.images), _SPECTRUM_IMAGES), _SPECTRUM_IMAGES)
+        chosen = np.resize(spread(len(self.data.images), _SPECTRUM_IMAGES), _SPECTRUM_IMAGES)
         stream, spectra = torch_stream(self.seed), []
         for indices in chosen.reshape(-1, 64):
             images = to_unit(self.data.images[indices])
@@ -151,8 +151,3 @@ class DenoisingTask(Task):
             )
             spectra.append(power_spectrum(clean))
         return torch.stack(spectra).mean(0).clamp_min(1e-8)
-
-
-def _spread(count: int, most: int) -> list[int]:
-    """Up to `most` evenly spaced indices into range(count)."""
-    return np.linspace(0, count - 1, min(count, most)).astype(int).tolist()

@@ -13,7 +13,7 @@ from tqdm import tqdm
 from diffpalm.data.generated import PREVIEW, DatasetFolder, write_files
 from diffpalm.data.images import read_image, write_png
 from diffpalm.data.pixels import to_bytes, to_unit
-from diffpalm.diffusion.config import Sharing
+from diffpalm.diffusion.config import GeneratorSpec, Sharing
 from diffpalm.diffusion.generator import Generator
 from diffpalm.diffusion.noise import SharedNoise
 from diffpalm.errors import require
@@ -61,7 +61,7 @@ class Synthesiser:
         runtime = self.runtime
         mine = range(1 + runtime.rank, ids + 1, runtime.world)
         count = sum(1 for _ in dataset.missing(mine, samples))
-        batch_size = max(1, min(batch_size or self._best_batch_size(), count))
+        batch_size = max(1, min(batch_size or best_batch_size(self.generator.spec, runtime.device), count))
         self.generator.to(runtime.device)
         runtime.accelerate(self.generator.unet, passes=count * steps * runtime.world)
 
@@ -96,10 +96,10 @@ class Synthesiser:
         ]
         write_png(dataset.root / PREVIEW, contact_sheet(rows))
 
-    def _best_batch_size(self) -> int:
-        """A CPU is fastest while the activations fit its cache, and a GPU wants all that fits its memory."""
-        spec, device = self.generator.spec, self.runtime.device
-        activations = spec.model.widths[0] * (spec.size // spec.model.patch) ** 2
-        if device.type == "cuda":
-            return min(512, max(1, torch.cuda.mem_get_info(device)[0] // (200 * activations)))
-        return max(2, 2**20 * (1 if device.type == "cpu" else 4) // activations)
+
+def best_batch_size(spec: GeneratorSpec, device: torch.device) -> int:
+    """A CPU is fastest while the activations fit its cache, and a GPU wants all that fits its memory."""
+    activations = spec.model.widths[0] * (spec.size // spec.model.patch) ** 2
+    if device.type == "cuda":
+        return min(512, max(1, torch.cuda.mem_get_info(device)[0] // (200 * activations)))
+    return max(2, 2**20 * (1 if device.type == "cpu" else 4) // activations)

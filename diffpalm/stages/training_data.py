@@ -61,3 +61,8 @@ def batch_indices(count: int, batch_size: int, step: int, seed: int) -> np.ndarr
 @functools.lru_cache(2)
 def _shuffle(count: int, epoch: int, seed: int) -> np.ndarray:
     return np.random.default_rng(derive_seed(seed, epoch)).permutation(count)
+
+
+def spread(count: int, most: int) -> list[int]:
+    """Up to `most` evenly spaced indices into range(count)."""
+    return np.linspace(0, count - 1, min(count, most)).astype(int).tolist()

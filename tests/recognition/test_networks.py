@@ -10,11 +10,12 @@ from diffpalm.recognition.config import RecogniserSpec
 from diffpalm.recognition.filters import blur_matrix, local_contrast
 from diffpalm.recognition.margins import MarginClassifier, arcface, sample_classes
 from diffpalm.recognition.recogniser import Recogniser
+from diffpalm.recognition.whitening import Whitening
 
 
 def build(backbone, size=112, colour="rgb", local_contrast=0, parts=1, mirror=False):
     options = OmegaConf.to_container(OmegaConf.load(CONFIGS / "backbone" / f"{backbone}.yaml"))
-    return Recogniser(RecogniserSpec(options, size, colour, local_contrast, parts, 64, mirror))
+    return Recogniser(RecogniserSpec(options, size, colour, local_contrast, parts, 64, mirror, whiten=0))
 
 
 @pytest.mark.parametrize(
@@ -84,3 +85,15 @@ def test_a_sampled_classifier_is_the_full_one_over_the_sampled_classes():
     torch.testing.assert_close(loss, small(embeddings, torch.tensor([among.tolist().index(n) for n in labels]), 0.5)[0])
     loss.backward()
     assert large.centres.grad.flatten(1).any(1).nonzero()[:, 0].tolist() == among.tolist()
+
+
+def test_whitening_levels_the_strong_directions_and_leaves_the_rest():
+    torch.manual_seed(0)
+    deviations = torch.tensor([3.0, 2.0, *[1.0] * 98])
+    embeddings, whitening = 5 + deviations * torch.randn(40_000, 100), Whitening(100, rank=2)
+    assert torch.equal(whitening(embeddings), embeddings)
+    whitening.fit(embeddings, identities=100)
+    ridge = 0.5 * deviations.square().mean()
+    expected = deviations * ((1 + ridge) / (deviations**2 + ridge)).sqrt()
+    torch.testing.assert_close(whitening(embeddings).std(0), expected, rtol=0.05, atol=0)
+    assert whitening(embeddings).mean(0).abs().max() < 1e-3

@@ -6,6 +6,7 @@ colour: rgb
 local_contrast: 0.0
 parts: 1
 mirror_embedding: false
+whiten: 0
 loss: arcface
 margin: 0.5
 scale: 64

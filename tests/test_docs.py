@@ -1,0 +1,41 @@
+import re
+import shlex
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parents[1]
+PAGES = [ROOT / "README.md", *ROOT.glob("docs/*.md"), *ROOT.glob("diffpalm/assets/*.md")]
+
+
+def test_the_examples_in_extending_run(tmp_path):
+    blocks = re.findall(
+        r"```(\w+)(?: file=(\S+))?\n(.*?)```", (ROOT / "docs" / "extending.md").read_text("utf-8"), re.DOTALL
+    )
+    commands = []
+    for _, name, text in blocks:
+        if name:
+            (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+            (tmp_path / name).write_text(text, "utf-8")
+        else:
+            commands += text.splitlines()
+    assert len(commands) >= 2
+    for command in commands:
+        result = subprocess.run(
+            [sys.executable, *shlex.split(command)[1:]], cwd=tmp_path, capture_output=True, text=True
+        )
+        assert result.returncode == 0, result.stderr
+    assert "count: 4" in (tmp_path / "runs" / "sticks" / "config.yaml").read_text()
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere_and_commands_use_real_keys(page, run):
+    text = page.read_text("utf-8")
+    for link in re.findall(r"\]\((?!https?:|#)([^)#]+)", text):
+        assert (page.parent / link).exists(), link
+    for command, rest in re.findall(r"^python -m diffpalm\.(\w+)(.*)", text.replace("\\\n", ""), re.MULTILINE):
+        arguments = shlex.split(rest, comments=True)
+        if not {"-m", "--help"} & set(arguments) and not any(a.startswith("config=") and "." in a for a in arguments):
+            run(command, *arguments, "--cfg", "job")
