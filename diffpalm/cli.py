@@ -46,14 +46,14 @@ def run(
         _launch(command, schema, main, arguments)
     except (InputError, OSError, HydraException, OmegaConfBaseException, yaml.YAMLError) as error:
         if os.environ.get("RANK", "0") == "0" or not isinstance(error, InputError):
-            print(f"error: {_explain(error)}", file=sys.stderr)
+            print(f"error: {explain(error)}", file=sys.stderr)
         raise SystemExit(2) from None
     except KeyboardInterrupt:
         print("Stopped. Run the same command to carry on.", file=sys.stderr)
         raise SystemExit(130) from None
 
 
-def _explain(error: Exception) -> str:
+def explain(error: Exception) -> str:
     if isinstance(error, OSError) and error.filename:
         return f"{error.filename}: {error.strerror}"
     if isinstance(error, yaml.YAMLError):

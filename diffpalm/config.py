@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeVar
 
+import yaml
 from omegaconf import OmegaConf
 
 from diffpalm.errors import require, require_choice
@@ -15,6 +16,7 @@ CONFIGS = Path(__file__).resolve().parent / "configs"
 ASSETS = Path(__file__).resolve().parent / "assets"
 BUNDLED = "bundled"
 PRIOR_FILE = "prior.json"
+DEFORMATIONS_FILE = "deformations.json"
 GENERATOR_FILE = "generator.safetensors"
 RECOGNISER_FILE = "recogniser.safetensors"
 
@@ -43,14 +45,29 @@ def typed_config(schema: type[Config], values: Any) -> Config:
     return OmegaConf.to_object(OmegaConf.merge(OmegaConf.structured(schema), values))  # type: ignore[return-value]
 
 
-def default_values(command: str) -> Any:
-    """A command's YAML with its default group files filled in, read without Hydra."""
+def default_values(command: str, *layers: Mapping[str, Any]) -> Any:
+    """A command's YAML, read without Hydra, with each of `layers` put over it as a config= file would be."""
     values: Any = OmegaConf.load(CONFIGS / f"{command}.yaml")
-    for entry in values.pop("defaults"):
-        for group, choice in entry.items() if entry != "_self_" else ():
-            if choice:
-                values[group] = OmegaConf.load(CONFIGS / group / f"{choice}.yaml")
+    groups = {group: choice for entry in values.pop("defaults") if entry != "_self_" for group, choice in entry.items()}
+    recipes = {path.parent.name: path for path in CONFIGS.glob(f"*/{command}.yaml")}
+    pending = [{group: choice for group, choice in groups.items() if choice}, *map(dict, layers)]
+    while pending:
+        layer = pending.pop(0)
+        if "config" in layer:
+            pending[:0] = [_load_choice("config", layer.pop("config"), recipes), layer]
+            continue
+        for group in [key for key in groups if isinstance(layer.get(key), str)]:
+            chosen = _load_choice(
+                group, layer.pop(group), {path.stem: path for path in (CONFIGS / group).glob("*.yaml")}
+            )
+            values.update(chosen if group == "dataset" else {group: chosen})
+        values = OmegaConf.merge(values, layer)
     return values
+
+
+def _load_choice(key: str, choice: str, files: Mapping[str, Path]) -> dict[str, Any]:
+    require_choice(key, choice, sorted(files))
+    return yaml.safe_load(files[choice].read_bytes())
 
 
 Result = TypeVar("Result")

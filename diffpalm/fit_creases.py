@@ -26,8 +26,9 @@ def main(config: FitCreasesConfig) -> Path:
 
     from diffpalm.creases.fitting import fit_gaussians, fit_quartics
     from diffpalm.creases.priors import crease_sampler
-    from diffpalm.data.crease_labels import read_labels, write_fit
+    from diffpalm.data.crease_labels import read_labels
     from diffpalm.data.images import write_png
+    from diffpalm.data.priors import write_fit
     from diffpalm.report.crease_plots import histograms_figure, normality_figure
     from diffpalm.report.figures import save_figure
     from diffpalm.report.sheets import contact_sheet

@@ -45,10 +45,11 @@ def main(config: TrainDiffusionConfig) -> Path:
         "train_diffusion", config, "generator", free=(*DATA_KEYS, "micro_batch"), data=digests, init=init
     )
     with output.claim(config, runtime.on_main) as folder:
-        with training_data(datasets, config.held_out, start.network.shape, runtime, folder) as data:
-            task = DenoisingTask(start, data, config, config.batch_size, config.seed, folder)
-            summary = Trainer(task, config, config.steps, runtime, folder).run()
-        runtime.on_main(lambda: output.record(complete=True, training=summary))
+        if not runtime.on_main(lambda: output.finished(GENERATOR_FILE)):
+            with training_data(datasets, config.held_out, start.network.shape, runtime, folder) as data:
+                task = DenoisingTask(start, data, config, config.batch_size, config.seed, folder)
+                summary = Trainer(task, config, config.steps, runtime, folder).run()
+            runtime.on_main(lambda: output.record(complete=True, training=summary))
     runtime.say(output.closing_message(GENERATOR_FILE, "generate generator={out}"))
     return output.folder
 

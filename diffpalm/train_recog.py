@@ -71,16 +71,19 @@ def main(config: TrainRecogConfig) -> Path:
     )
     output = Output.of("train_recog", config, "recogniser", free=(*DATA_KEYS, "micro_batch"), **inputs)
     with output.claim(config, runtime.on_main) as folder:
-        with training_data(datasets, config.held_out, start.network.shape, runtime, folder, validation) as data:
-            task = ClassificationTask(start, data, config, config.batch_size, config.seed, folder).to(runtime.device)
-            if config.init and not (folder / CHECKPOINT).exists():
-                task.imprint()
-            steps = config.steps or math.ceil(
-                config.epochs * len(data.images) * config.orientations / config.batch_size
-            )
-            loop = replace(config, lr=config.lr * config.init_lr_factor) if config.init else config
-            summary = Trainer(task, loop, steps, runtime, folder).run()
-        runtime.on_main(lambda: output.record(complete=True, training=summary))
+        if not runtime.on_main(lambda: output.finished(RECOGNISER_FILE)):
+            with training_data(datasets, config.held_out, start.network.shape, runtime, folder, validation) as data:
+                task = ClassificationTask(start, data, config, config.batch_size, config.seed, folder).to(
+                    runtime.device
+                )
+                if config.init and not (folder / CHECKPOINT).exists():
+                    task.imprint()
+                steps = config.steps or math.ceil(
+                    config.epochs * len(data.images) * config.orientations / config.batch_size
+                )
+                loop = replace(config, lr=config.lr * config.init_lr_factor) if config.init else config
+                summary = Trainer(task, loop, steps, runtime, folder).run()
+            runtime.on_main(lambda: output.record(complete=True, training=summary))
     runtime.say(output.closing_message(RECOGNISER_FILE, "evaluate recogniser={out} data=<test palms>"))
     return output.folder
 

@@ -16,7 +16,7 @@ import torch
 from diffpalm.config import ASSETS, PRIOR_FILE, default_values, typed_config
 from diffpalm.creases.extraction import crease_energy, strongest
 from diffpalm.creases.priors import crease_sampler
-from diffpalm.data.crease_labels import read_fit
+from diffpalm.data.priors import read_fit
 from diffpalm.diffusion import official
 from diffpalm.diffusion.config import Sharing, T
 from diffpalm.diffusion.generator import Generator

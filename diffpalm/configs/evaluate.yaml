@@ -15,6 +15,7 @@ embeddings: null        # in place of a recogniser: an .npz of "embeddings", wit
 scores: null            # or an .npz of an N×N "scores" matrix, labelled the same way, or of "genuine" and "impostor"
 
 protocol: all           # all pairs, or cross_session for only those from two different sessions
+disturb: false          # shift, turn, scale, blur and relight each image first, as a test of robustness
 allow_seen: false       # score palms even if the recogniser, or its generator, was trained on them
 resamples: 200          # bootstrap draws of identities for the 95% intervals; 0 skips them
 seed: 0                 # fixes those draws

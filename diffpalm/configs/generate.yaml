@@ -13,11 +13,13 @@ out: null               # output folder; null derives a name under runs/ from th
 K: 500                  # how many of the 1000 diffusion steps share their noise within an identity
 share: last             # which K steps: last (shared detail, varied style) or first
 share_start: false      # also share the starting noise, as the authors' release does
-steps: 12               # network passes an image; K stays on the 1000-step scale
+steps: 8                # network passes an image; K stays on the 1000-step scale
 
 gamma: 1.0              # spread of the creases: the prior's covariance is multiplied by gamma²
 crease_fit: bundled     # the fitted Gaussians: bundled, an output folder of fit_creases, or its prior.json
 creases: null           # a folder of your own crease maps (dark on white), one an identity; replaces prior and ids
+deform: 0.0             # bend each sample as real photos of one palm differ (FlowPalm); 1 is their strength
+deformation_fit: bundled  # the fitted fields: bundled, or a file from scripts/fit_deformations.py
 save_creases: false     # also write each identity's map to creases/
 
 batch_size: null        # images in one pass; null suits the device

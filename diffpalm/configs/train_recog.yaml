@@ -38,7 +38,7 @@ augment:                # random changes to each training image
   shift: 0.05           # largest shift, as a share of the side
   scale: 0.04           # largest change of size
   warp: 0.015           # largest smooth displacement, as a share of the side
-  light: 0.3            # largest change of log gamma
+  light: 0.3            # largest change of log gamma, and of log brightness across the image
   blur: 1.0             # largest blur, as σ in pixels
   noise: 0.05           # strongest noise, as a share of the image's own deviation
   rand_ops: 0           # RandAugment's number of operations

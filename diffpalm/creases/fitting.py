@@ -5,7 +5,6 @@ Curves live in [-1, 1]² with y upwards, fingers up and the thumb on the left.
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 from numpy.polynomial import polynomial
@@ -46,29 +45,6 @@ class CreaseFit:
     coefficients: list[Gaussian]  # one for each line
     ends: list[Gaussian]
     joint: Gaussian  # over each line's two ends and its heights at NODES: 21 numbers
-
-    def to_record(self) -> dict[str, Any]:
-        def plain(gaussian: Gaussian) -> dict[str, Any]:
-            return {"mean": gaussian.mean.tolist(), "covariance": gaussian.covariance.tolist()}
-
-        return {
-            "coefficients": list(map(plain, self.coefficients)),
-            "ends": list(map(plain, self.ends)),
-            "joint": plain(self.joint),
-        }
-
-    @classmethod
-    def from_record(cls, record: dict[str, Any]) -> "CreaseFit":
-        def gaussian(fields: dict[str, Any], size: int) -> Gaussian:
-            return Gaussian(
-                np.array(fields["mean"], float).reshape(size), np.array(fields["covariance"], float).reshape(size, size)
-            )
-
-        return cls(
-            [gaussian(record["coefficients"][line], TERMS) for line in range(len(LINES))],
-            [gaussian(record["ends"][line], 2) for line in range(len(LINES))],
-            gaussian(record["joint"], len(LINES) * (2 + TERMS)),
-        )
 
 
 def fit_quartics(palms: Sequence[Sequence[np.ndarray]]) -> Quartics:

@@ -1,13 +1,13 @@
-"""Labelled principal lines, from one JSON file or a folder of LabelMe files, and the prior fitted to them."""
+"""Labelled principal lines, from one JSON file or a folder of LabelMe files."""
 
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from diffpalm.creases.fitting import LINES, TERMS, CreaseFit
+from diffpalm.creases.fitting import LINES, TERMS
 from diffpalm.errors import InputError, require
-from diffpalm.runtime.files import check_stamp, read_json, stamped, write_json
+from diffpalm.runtime.files import read_json
 
 FEWEST_PALMS = 5
 
@@ -61,15 +61,3 @@ def _checked(palm: Any, where: str) -> list[np.ndarray]:
     if sum(np.cov(line.T)[0, 1] for line in lines) < 0:
         return [line * (-1, 1) + (1, 0) for line in lines]
     return lines
-
-
-def write_fit(path: Path, fit: CreaseFit, palms: int) -> None:
-    write_json(path, stamped("crease prior", palms=palms, **fit.to_record()))
-
-
-def read_fit(path: Path) -> CreaseFit:
-    record = check_stamp(read_json(path), "crease prior", path)
-    try:
-        return CreaseFit.from_record(record)
-    except (LookupError, TypeError, ValueError):
-        raise InputError(f"{path} is damaged: its Gaussians are missing or of the wrong size") from None

@@ -6,7 +6,7 @@ does not depend on its batch, its rank or its device.
 
 import itertools
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -57,6 +57,7 @@ class SharedNoise:
     samples: Sequence[int]
     shape: Sequence[int]
     device: torch.device | str = "cpu"
+    warp: Callable[[Tensor, Tensor], Tensor] | None = None  # bends shared noise, given private noise to fill gaps
 
     def start(self) -> Tensor:
         """x_T."""
@@ -82,4 +83,5 @@ class SharedNoise:
     def _draw(self, time: int, shared: bool) -> Tensor:
         keys = np.stack(np.broadcast_arrays(self.seed, self.identities, _SHARED if shared else self.samples, time), 1)
         distinct, rows = np.unique(keys.astype(np.int64), axis=0, return_inverse=True)
-        return keyed_normal(distinct, self.shape, self.device)[torch.from_numpy(rows.ravel())]
+        noise = keyed_normal(distinct, self.shape, self.device)[torch.from_numpy(rows.ravel())]
+        return self.warp(noise, self._draw(time, shared=False)) if shared and self.warp else noise

@@ -11,7 +11,7 @@ from diffpalm.recognition.filters import blur, blur_matrix
 from diffpalm.recognition.randaugment import DRAWS_PER_OP, rand_augment
 
 _WARP_KNOTS = 4
-_DRAWS = (6, 2 * _WARP_KNOTS**2, 3)
+_DRAWS = (6, 2 * _WARP_KNOTS**2, 3, 9)
 
 
 def draws_needed(config: AugmentConfig) -> int:
@@ -28,12 +28,18 @@ def orient(images: Tensor, orientation: Tensor) -> Tensor:
 
 def augment(images: Tensor, draws: Tensor, config: AugmentConfig) -> Tensor:
     """(B, C, H, W) in [-1, 1], with uniform draws (B, draws_needed) on the CPU."""
-    pose, warp, camera = (2 * draws[:, : sum(_DRAWS)].to(images.device) - 1).split(_DRAWS, dim=1)
+    pose, warp, camera, shading = (2 * draws[:, : sum(_DRAWS)].to(images.device) - 1).split(_DRAWS, dim=1)
     if config.turn or config.shift or config.scale or config.warp:
         images = _move(images, pose, warp, config)
     gamma, softness, grain = camera.T[..., None, None, None]
     if config.light:
-        images = 2 * (images / 2 + 0.5).clamp(1e-3, 1) ** torch.exp(config.light * gamma) - 1
+        gain = F.interpolate(
+            torch.exp(config.light * (shading.reshape(-1, 1, 3, 3) - 1) / 2),
+            images.shape[2:],
+            mode="bicubic",
+            align_corners=True,
+        )
+        images = 2 * gain * (images / 2 + 0.5).clamp(1e-3, 1) ** torch.exp(config.light * gamma) - 1
     # Half of the images get no blur, and half no noise.
     if config.blur:
         images = blur(images, blur_matrix(images.shape[-1], config.blur * softness[..., 0, 0]))

@@ -8,14 +8,14 @@ from typing import Any
 from diffpalm.metrics.verification import RATE_KEYS, TAR_KEYS
 from diffpalm.runtime.files import atomic
 
-_TITLES = {key: key.upper().replace("1E", "1e") for key in (*RATE_KEYS, "fdr")} | {"rank1": "Rank-1"}
+TITLES = {key: key.upper().replace("1E", "1e") for key in (*RATE_KEYS, "fdr")} | {"rank1": "Rank-1"}
 
 
 def results_table(datasets: dict[str, dict[str, Any]], mean: dict[str, Any]) -> str:
     """A column for each dataset, with intervals and thresholds, then the reason for each missing rate."""
     columns = datasets | ({"(mean)": mean} if len(datasets) > 1 else {})
     rows = [["", *columns]]
-    rows += [[title, *(_cell(metrics, key) for metrics in columns.values())] for key, title in _TITLES.items()]
+    rows += [[title, *(_cell(metrics, key) for metrics in columns.values())] for key, title in TITLES.items()]
     for kind in ("genuine", "impostor"):
         cells = (
             f"{m[f'{kind}_mean']:.3f} ± {m[f'{kind}_std']:.3f}, {m[f'{kind}_pairs']:,} pairs" for m in datasets.values()
@@ -28,7 +28,7 @@ def results_table(datasets: dict[str, dict[str, Any]], mean: dict[str, Any]) -> 
         for key, one_in in TAR_KEYS.items():
             if metrics[key] is None:
                 reason = f"it needs {one_in:,} impostor pairs, and {name} has {metrics['impostor_pairs']:,}"
-                lines.append(f"{_TITLES[key]} is null: {reason}.")
+                lines.append(f"{TITLES[key]} is null: {reason}.")
     return "\n".join(lines)
 
 

@@ -171,7 +171,7 @@ class Trainer:
         self.average.network.load_state_dict(state["average"])
         for optimiser, saved in zip(self.optimisers, state["optimisers"], strict=True):
             optimiser.load_state_dict(saved)
-        self.runtime.say(f"Resuming from step {self.step}" if self.progress < 1 else "This run has already finished")
+        self.runtime.say(f"Resuming from step {self.step}")
 
 
 @contextmanager

@@ -72,6 +72,13 @@ class Output:
             on_main(take)
             yield self.folder
 
+    def finished(self, result: str) -> bool:
+        """Whether an earlier run with these settings got to its end. Ask inside `claim`."""
+        done = bool(read_manifest(self.folder)["complete"]) and (self.folder / result).exists()
+        if done:
+            print(f"{self.folder} is already finished, with these settings and inputs")
+        return done
+
     def record(self, **fields: Any) -> None:
         write_json(self.folder / MANIFEST, read_manifest(self.folder) | fields)
 

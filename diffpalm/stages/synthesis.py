@@ -1,100 +1,91 @@
-"""From identities to palms (Fig. 4b): in memory, and streamed into a dataset folder."""
+"""From identities to palms (Fig. 4b)."""
 
 import itertools
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor
-from tqdm import tqdm
 
-from diffpalm.data.generated import PREVIEW, DatasetFolder, write_files
-from diffpalm.data.images import read_image, write_png
-from diffpalm.data.pixels import to_bytes, to_unit
+from diffpalm.config import DEFORMATIONS_FILE, GENERATOR_FILE, PRIOR_FILE, locate
+from diffpalm.creases.deformation import FIELD_SIZE, KNOTS, Warp
+from diffpalm.creases.priors import crease_sampler
+from diffpalm.data.images import find_images, read_image
+from diffpalm.data.pixels import to_unit
+from diffpalm.data.priors import read_deformations, read_fit
 from diffpalm.diffusion.config import GeneratorSpec, Sharing
-from diffpalm.diffusion.generator import Generator
 from diffpalm.diffusion.noise import SharedNoise
+from diffpalm.diffusion.samplers import build_sampler
 from diffpalm.errors import require
-from diffpalm.report.sheets import contact_sheet
 from diffpalm.runtime.device import Runtime
+from diffpalm.runtime.files import digest_files
+from diffpalm.runtime.seeding import derive_seed
+from diffpalm.stages.config import GenerateConfig
+from diffpalm.stages.models import load_generator
 
-CreaseSource = Callable[[int, int], np.ndarray]  # (identity, size) to a uint8 (1, size, size) map
-
-
-def creases_from_files(paths: Sequence[Path]) -> CreaseSource:
-    def read(identity: int, size: int) -> np.ndarray:
-        crease_map = read_image(paths[identity - 1], size, 1)
-        require(crease_map.mean() > 127, f"{paths[identity - 1]} is mostly dark: draw creases dark on opaque white")
-        return crease_map
-
-    return read
+Pair = tuple[int, int]  # (identity, sample), both from 1
 
 
-@dataclass
 class Synthesiser:
-    generator: Generator
-    creases: CreaseSource
-    sampler: Callable[[Generator, Tensor, SharedNoise], Tensor]
-    sharing: Sharing
-    seed: int
-    runtime: Runtime
+    def __init__(self, config: GenerateConfig, runtime: Runtime) -> None:
+        self.config, self.runtime = config, runtime
+        self.sampler = build_sampler(config.sampler, config.steps)
+        stored = load_generator(config.generator)
+        self.generator, self.lineage = stored.network.to(runtime.device), stored.lineage
+        self.batch_size = config.batch_size or best_batch_size(self.generator.spec, runtime.device)
+        # Each file that shapes the palms, by content. Keys that play no part are None.
+        self.inputs: dict[str, Any] = {
+            "generator": digest_files([locate("generator", config.generator, GENERATOR_FILE)])
+        }
+
+        self.map_files = find_images(Path(config.creases).expanduser()) if config.creases else []
+        self.ids = len(self.map_files) or config.ids
+        if self.map_files:
+            self.inputs |= {"creases": digest_files(self.map_files), "prior": None, "gamma": None, "crease_fit": None}
+            for identity, path in enumerate(self.map_files, 1):
+                require(
+                    self.crease_map(identity).mean() > 127, f"{path} is mostly dark: draw creases dark on opaque white"
+                )
+        else:
+            path = locate("crease_fit", config.crease_fit, PRIOR_FILE)
+            self._draw = crease_sampler(config.prior, read_fit(path), config.gamma, config.seed)
+            self.inputs["crease_fit"] = digest_files([path])
+
+        self.inputs["deformation_fit"] = None
+        if config.deform:
+            path = locate("deformation_fit", config.deformation_fit, DEFORMATIONS_FILE)
+            self._fields = read_deformations(path, FIELD_SIZE)
+            self.inputs["deformation_fit"] = digest_files([path])
 
     def crease_map(self, identity: int) -> np.ndarray:
-        return self.creases(identity, self.generator.spec.size)
+        """uint8 (1, H, W)."""
+        size = self.generator.spec.size
+        return read_image(self.map_files[identity - 1], size, 1) if self.map_files else self._draw(identity, size)
 
-    def render(self, pairs: Sequence[tuple[int, int]]) -> np.ndarray:
-        """The uint8 (B, C, H, W) images for these (identity, sample) pairs."""
+    def batches(self, pairs: Iterable[Pair]) -> Iterator[tuple[list[Pair], Tensor]]:
+        """The pairs a batch at a time, each batch with its (B, C, H, W) images in [-1, 1]."""
+        todo, width = iter(pairs), 0
+        while batch := list(itertools.islice(todo, self.batch_size)):
+            width = max(width, len(batch))  # padding the last batch keeps one shape, so nothing is compiled twice
+            yield batch, self._render(batch + batch[-1:] * (width - len(batch)))[: len(batch)]
+
+    def _render(self, pairs: Sequence[Pair]) -> Tensor:
+        config, device = self.config, self.runtime.device
         identities, samples = zip(*pairs, strict=True)
         maps = {identity: self.crease_map(identity) for identity in set(identities)}
-        creases = to_unit(np.stack([maps[identity] for identity in identities]), self.runtime.device)
-        noise = SharedNoise(self.sharing, self.seed, identities, samples, self.generator.shape, self.runtime.device)
+        creases = to_unit(np.stack([maps[identity] for identity in identities]), device)
+        sharing = Sharing(config.K, config.share, config.share_start)
+        noise = SharedNoise(sharing, config.seed, identities, samples, self.generator.shape, device)
+        if config.deform:
+            streams = (np.random.default_rng(derive_seed(config.seed, *pair)) for pair in pairs)
+            fields = np.stack([self._fields.sample(rng, config.deform) for rng in streams])
+            warp = Warp(torch.from_numpy(fields).float().view(-1, 2, KNOTS, KNOTS).to(device), creases.shape[-1])
+            creases, noise.warp = warp.images(creases), warp.noise
         images = self.sampler(self.generator, creases, noise)
-        require(torch.isfinite(images).all(), "generator= produced values that are not finite")
-        return to_bytes(images)
-
-    def fill(
-        self, dataset: DatasetFolder, ids: int, samples: int, steps: int, batch_size: int | None, save_creases: bool
-    ) -> int:
-        """Make this rank's share of the images that the folder lacks, and return how many those were."""
-        runtime = self.runtime
-        mine = range(1 + runtime.rank, ids + 1, runtime.world)
-        count = sum(1 for _ in dataset.missing(mine, samples))
-        batch_size = max(1, min(batch_size or best_batch_size(self.generator.spec, runtime.device), count))
-        self.generator.to(runtime.device)
-        runtime.accelerate(self.generator.unet, passes=count * steps * runtime.world)
-
-        def batches() -> Iterator[list[tuple[Path, np.ndarray]]]:
-            todo = dataset.missing(mine, samples)
-            with tqdm(
-                desc=f"Generating ({runtime})",
-                total=count,
-                unit="image",
-                disable=not runtime.is_main or not count,
-                mininterval=1,
-            ) as bar:
-                while pairs := list(itertools.islice(todo, batch_size)):
-                    # Padding the last batch keeps one shape, so nothing is compiled twice.
-                    images = self.render(pairs + pairs[-1:] * (batch_size - len(pairs)))
-                    yield [(dataset.image(*pair), image) for pair, image in zip(pairs, images, strict=False)]
-                    bar.update(len(pairs))
-
-        write_files(batches())
-        if save_creases:
-            write_files([(dataset.creases(i), self.crease_map(i))] for i in mine if not dataset.creases(i).exists())
-        return count
-
-    def write_preview(self, dataset: DatasetFolder, ids: int, samples: int) -> None:
-        channels, size, _ = self.generator.shape
-        rows = [
-            [
-                self.crease_map(i),
-                *(read_image(dataset.image(i, j), size, channels) for j in range(1, min(samples, 8) + 1)),
-            ]
-            for i in range(1, min(ids, 8) + 1)
-        ]
-        write_png(dataset.root / PREVIEW, contact_sheet(rows))
+        require(torch.isfinite(images).all(), f"generator={config.generator} produced values that are not finite")
+        return images
 
 
 def best_batch_size(spec: GeneratorSpec, device: torch.device) -> int:

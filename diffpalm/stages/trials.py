@@ -1,8 +1,9 @@
 """What `evaluate` scores: the pairs of each test set, from our recogniser or from another method's file."""
 
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from tqdm import tqdm
@@ -13,6 +14,10 @@ from diffpalm.data.images import READ_BATCH
 from diffpalm.data.naming import Label
 from diffpalm.errors import require
 from diffpalm.metrics.pairs import Pairs, cosine_pairs, listed_pairs, matrix_pairs
+from diffpalm.metrics.verification import mean_metrics, verify_pairs
+from diffpalm.report.figures import save_figure
+from diffpalm.report.score_plots import curves_figure, scores_figure
+from diffpalm.report.tables import write_csv
 from diffpalm.runtime.config import RuntimeConfig
 
 
@@ -21,14 +26,15 @@ class Trial:
     name: str
     pairs: Callable[[], Pairs]  # called late, so that one set's embeddings are in memory at a time
     labels: Sequence[Label] = ()
-    images: Sequence[str] = field(default_factory=list)
+    images: Sequence[str] = ()
+    scores_file: Path | None = None  # if the scores are not our own cosines
 
 
 def recogniser_trials(
-    name: str, datasets: Sequence[Palms], cross_session: bool, allow_seen: bool, config: RuntimeConfig
-) -> Iterator[Trial]:
+    name: str, datasets: Sequence[Palms], cross_session: bool, allow_seen: bool, disturb: bool, config: RuntimeConfig
+) -> list[Trial]:
     from diffpalm.runtime.device import start_runtime  # torch is not needed for the other kind of trial
-    from diffpalm.stages.embedding import embed_images
+    from diffpalm.stages.embedding import disturbed, embed_images
     from diffpalm.stages.models import load_recogniser
 
     runtime, stored = start_runtime(config), load_recogniser(name)
@@ -46,11 +52,13 @@ def recogniser_trials(
 
         def pairs() -> Pairs:
             batches = tqdm(palms.batches(size, channels), "Embedding", -(-len(palms.paths) // READ_BATCH), unit="batch")
-            return cosine_pairs(embed_images(recogniser, batches, len(palms.paths)), *groups)
+            return cosine_pairs(
+                embed_images(recogniser, disturbed(batches) if disturb else batches, len(palms.paths)), *groups
+            )
 
         return Trial(palms.name, pairs, palms.labels, list(map(str, palms.paths)))
 
-    return map(trial, datasets)
+    return list(map(trial, datasets))
 
 
 def external_trials(path: Path, key: str, datasets: Sequence[Palms], cross_session: bool) -> list[Trial]:
@@ -61,7 +69,7 @@ def external_trials(path: Path, key: str, datasets: Sequence[Palms], cross_sessi
             not datasets and not cross_session, f"{path} does not name its images, so data= and protocol= cannot apply"
         )
         listed = listed_pairs(file.numbers("genuine", 1), file.numbers("impostor", 1))
-        return [Trial(path.stem, lambda: listed)]
+        return [Trial(path.stem, lambda: listed, scores_file=path)]
     values = file.numbers(key, 2)
     require(
         key == "embeddings" or len(values) == values.shape[1], f'{path}: "scores" must be square, got {values.shape}'
@@ -71,12 +79,31 @@ def external_trials(path: Path, key: str, datasets: Sequence[Palms], cross_sessi
         groups = _groups(name, labels, cross_session)
         if key == "embeddings":
             return Trial(name, lambda: cosine_pairs(values[rows], *groups), labels, images)
-        return Trial(name, lambda: matrix_pairs(values[np.ix_(rows, rows)], *groups), labels, images)
+        return Trial(name, lambda: matrix_pairs(values[np.ix_(rows, rows)], *groups), labels, images, path)
 
     if not datasets:
         rows = np.arange(len(values))
         return [trial(path.stem, rows, file.labels(len(values)), [f"row {row}" for row in rows])]
     return [trial(p.name, file.rows_of(p, len(values)), p.labels, list(map(str, p.paths))) for p in datasets]
+
+
+def score_trials(trials: Sequence[Trial], resamples: int, seed: int, folder: Path) -> dict[str, Any]:
+    """Write the plots and the split into `folder`, and return what metrics.json holds."""
+    results = {}
+    for trial in trials:
+        results[trial.name] = result = verify_pairs(trial.pairs(), resamples, seed)
+        inverted = result.metrics["genuine_mean"] < result.metrics["impostor_mean"]
+        require(not (trial.scores_file and inverted), f"{trial.scores_file} scores impostors highest: negate distances")
+    used = (
+        (trial.name, image, label.identity, label.session or "")
+        for trial in trials
+        for image, label in zip(trial.images, trial.labels, strict=True)
+    )
+    write_csv(folder / "split.csv", [("dataset", "image", "identity", "session"), *used])
+    save_figure(folder / "curves.png", curves_figure(results))
+    save_figure(folder / "scores.png", scores_figure(results))
+    metrics = {name: result.metrics for name, result in results.items()}
+    return {"datasets": metrics, "mean": mean_metrics(list(metrics.values()))}
 
 
 def _groups(name: str, labels: Sequence[Label], cross_session: bool) -> tuple[np.ndarray, np.ndarray | None]:

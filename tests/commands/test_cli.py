@@ -12,7 +12,7 @@ from diffpalm.generate import GenerateConfig
 from diffpalm.train_diffusion import TrainDiffusionConfig
 from diffpalm.train_recog import TrainRecogConfig
 
-COMMANDS = ["fit_creases", "train_diffusion", "generate", "train_recog", "evaluate"]
+COMMANDS = ["fit_creases", "train_diffusion", "generate", "train_recog", "evaluate", "pipeline"]
 
 
 def jobs(command, schema, *arguments):

@@ -142,3 +142,12 @@ def test_an_unfinished_dataset_is_not_taken_as_whole(run, refused, generate, mon
         run(*generate, "out=s")
     assert "unfinished" in refused("train_recog", "data=s")
     assert "unfinished" in refused("train_recog", "data=s/images")
+
+
+def test_deformation_bends_each_sample_its_own_way_at_any_batch_size(run, generate, tmp_path):
+    command = [*generate, "K=1000", "share_start=true", "deform=2"]
+    run(*command, "batch_size=1", "out=one")
+    run(*command, "out=many")
+    assert_same_palms(tmp_path / "one", tmp_path / "many")
+    first, second, *_ = pixels(tmp_path / "one").values()
+    assert np.abs(first - second).mean() > 1

@@ -6,7 +6,8 @@ from numpy.polynomial.polynomial import polyval
 
 from diffpalm.config import ASSETS, PRIOR_FILE
 from diffpalm.creases.fitting import Gaussian, fit_gaussians, fit_quartics, inliers
-from diffpalm.data.crease_labels import read_fit, read_labels
+from diffpalm.data.crease_labels import read_labels
+from diffpalm.data.priors import read_fit
 from diffpalm.errors import InputError
 
 SHAPES = np.array([[-0.5, -0.9, 0, 0.1, 0.05], [0.1, -0.3, -0.1, 0, 0.02], [0.55, -0.2, 0.05, 0, 0]])

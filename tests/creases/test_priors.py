@@ -7,7 +7,7 @@ from omegaconf import OmegaConf
 from diffpalm.config import ASSETS, CONFIGS, PRIOR_FILE
 from diffpalm.creases.drawing import Stroke, draw, strands
 from diffpalm.creases.priors import crease_sampler, joint_lines, polynomial_lines
-from diffpalm.data.crease_labels import read_fit
+from diffpalm.data.priors import read_fit
 
 FIT = read_fit(ASSETS / PRIOR_FILE)
 

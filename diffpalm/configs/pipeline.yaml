@@ -1,0 +1,29 @@
+defaults:
+  - scale: cpu
+  - _self_
+  - overlay: null
+  - experiment: headline
+
+data: datasets/tongji       # the real palms: a folder or a list file
+naming: auto                # how its paths name palms
+rotate: 0                   # degrees clockwise that put the fingers up
+train_identities: 1-300     # real palms that generators and recognisers may train on
+test_identities: 301-450    # real palms to score on
+labels: null                # crease labels to fit the prior to; null uses the bundled prior
+generator: ${scale.generator}  # bundled, a trained generator, or train to make one from the training palms
+seeds: ${scale.seeds}       # each arm runs once with each seed, which fixes its dataset and its recogniser
+disturb: true               # also score the test palms shifted, turned, scaled, blurred and relit
+out: null                   # folder for the table and the plot; the stages keep their own under runs/
+
+arms: ???                   # the rows of the table, set by experiment=
+stages:                     # settings for every arm, by command, such as +stages.generate.steps=32
+  fit_creases: {}
+  train_diffusion: {}
+  generate: {}
+  train_recog: {}
+  fine_tune: {}
+  evaluate: {}
+
+device: auto                # auto, cpu, cuda, cuda:N or mps
+precision: auto             # bf16, float32, or auto for bf16 where the hardware has it
+compile: auto               # true, false, or auto to compile when the job is long enough to repay it

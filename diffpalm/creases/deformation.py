@@ -1,0 +1,72 @@
+"""FlowPalm's geometry (CVPR 2026): each sample bends by a smooth field, and creases and shared noise bend with it.
+
+A field is a (2, KNOTS, KNOTS) grid of x and y displacements, as shares of the image's side.
+"""
+
+import cv2
+import numpy as np
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from diffpalm.creases.fitting import Gaussian
+
+KNOTS = 5
+FIELD_SIZE = 2 * KNOTS**2
+_SIDE = 128
+_LEAST_AGREEMENT = 0.5
+
+
+def _detail(image: np.ndarray) -> np.ndarray:
+    grey = cv2.resize(image, (_SIDE, _SIDE), interpolation=cv2.INTER_AREA).astype(np.float32)
+    band = cv2.GaussianBlur(grey, (0, 0), 1) - cv2.GaussianBlur(grey, (0, 0), 5)
+    return (128 + 40 * band / (band.std() + 1e-6)).clip(0, 255).astype(np.uint8)
+
+
+def measure_field(first: np.ndarray, second: np.ndarray) -> np.ndarray | None:
+    """The field that bends `second` onto `first`, by optical flow. None if the flow does not align them."""
+    first, second = _detail(first), _detail(second)
+    flow = cv2.DISOpticalFlow.create(cv2.DISOPTICAL_FLOW_PRESET_MEDIUM).calc(first, second, None)  # type: ignore[call-overload]
+    field = cv2.resize(flow, (KNOTS, KNOTS), interpolation=cv2.INTER_AREA).transpose(2, 0, 1) / _SIDE
+    bent = Warp(torch.from_numpy(field)[None], _SIDE).images(torch.from_numpy(second)[None, None].float())
+    inner = np.s_[16:-16, 16:-16]
+    return field if np.corrcoef(first[inner].ravel(), bent[0, 0][inner].ravel())[0, 1] >= _LEAST_AGREEMENT else None
+
+
+def fit_fields(fields: np.ndarray) -> Gaussian:
+    """A pair differs by two samples' fields, so one sample has half of the pairs' covariance."""
+    rows = fields.reshape(len(fields), FIELD_SIZE).astype(float)
+    return Gaussian(np.zeros(FIELD_SIZE), rows.T @ rows / len(rows) / 2)
+
+
+class Warp:
+    """A batch of fields at one image size."""
+
+    def __init__(self, fields: Tensor, size: int) -> None:
+        index = torch.arange(size, device=fields.device)
+        pixels = torch.stack(torch.meshgrid(index, index, indexing="xy"))
+        self.size = size
+        self.sources = pixels + size * F.interpolate(fields.float(), size, mode="bicubic")  # (B, 2, H, W)
+
+    def images(self, images: Tensor) -> Tensor:
+        grid = (2 * self.sources + 1) / self.size - 1
+        return F.grid_sample(images, grid.permute(0, 2, 3, 1), padding_mode="border", align_corners=False)
+
+    def noise(self, noise: Tensor, fresh: Tensor) -> Tensor:
+        """Move whole pixels, so that white noise stays white: interpolation would blur it.
+
+        A pixel used n times gives each copy 1/√n of itself, plus fresh noise whose mean over the copies is
+        removed. What comes from outside the frame is all fresh.
+        """
+        nearest = self.sources.round().long()
+        inside = ((nearest >= 0) & (nearest < self.size)).all(dim=1).flatten(1)[:, None]
+        x, y = nearest.clamp(0, self.size - 1).flatten(2).unbind(1)
+        shape, noise, fresh = noise.shape, noise.flatten(2), fresh.flatten(2)
+        source = (y * self.size + x)[:, None].expand_as(noise)
+
+        def sum_over_copies(values: Tensor) -> Tensor:
+            return torch.zeros_like(noise).scatter_add_(2, source, values * inside).gather(2, source)
+
+        copies = sum_over_copies(torch.ones_like(noise)).clamp_min(1)
+        moved = noise.gather(2, source) / copies.sqrt() + fresh - sum_over_copies(fresh) / copies
+        return torch.where(inside, moved, fresh).view(shape)

@@ -1,0 +1,57 @@
+"""Fitted Gaussians in JSON files: the crease prior and the deformation prior."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeVar
+
+import numpy as np
+
+from diffpalm.creases.fitting import LINES, TERMS, CreaseFit, Gaussian
+from diffpalm.errors import InputError
+from diffpalm.runtime.files import check_stamp, read_json, stamped, write_json
+
+Prior = TypeVar("Prior")
+
+
+def _plain(gaussian: Gaussian) -> dict[str, Any]:
+    return {"mean": gaussian.mean.tolist(), "covariance": gaussian.covariance.tolist()}
+
+
+def _gaussian(fields: dict[str, Any], size: int) -> Gaussian:
+    gaussian = Gaussian(
+        np.array(fields["mean"], float).reshape(size), np.array(fields["covariance"], float).reshape(size, size)
+    )
+    np.asarray_chkfinite(gaussian.sample(np.random.default_rng(0)))
+    return gaussian
+
+
+def _read(path: Path, kind: str, parse: Callable[[dict[str, Any]], Prior]) -> Prior:
+    record = check_stamp(read_json(path), kind, path)
+    try:
+        return parse(record)
+    except (LookupError, TypeError, ValueError):
+        raise InputError(f"{path} is damaged: a Gaussian in it is missing, of the wrong size or not valid") from None
+
+
+def write_fit(path: Path, fit: CreaseFit, palms: int) -> None:
+    lines = {"coefficients": list(map(_plain, fit.coefficients)), "ends": list(map(_plain, fit.ends))}
+    write_json(path, stamped("crease prior", palms=palms, **lines, joint=_plain(fit.joint)))
+
+
+def read_fit(path: Path) -> CreaseFit:
+    def parse(record: dict[str, Any]) -> CreaseFit:
+        return CreaseFit(
+            [_gaussian(record["coefficients"][line], TERMS) for line in range(len(LINES))],
+            [_gaussian(record["ends"][line], 2) for line in range(len(LINES))],
+            _gaussian(record["joint"], len(LINES) * (2 + TERMS)),
+        )
+
+    return _read(path, "crease prior", parse)
+
+
+def write_deformations(path: Path, fields: Gaussian, pairs: int) -> None:
+    write_json(path, stamped("deformation prior", pairs=pairs, **_plain(fields)))
+
+
+def read_deformations(path: Path, size: int) -> Gaussian:
+    return _read(path, "deformation prior", lambda record: _gaussian(record, size))

@@ -1,0 +1,46 @@
+"""Streaming generated palms into a dataset folder."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+from tqdm import tqdm
+
+from diffpalm.data.generated import PREVIEW, DatasetFolder, write_files
+from diffpalm.data.images import read_image, write_png
+from diffpalm.data.pixels import to_bytes
+from diffpalm.report.sheets import contact_sheet
+from diffpalm.stages.synthesis import Synthesiser
+
+_PREVIEW_SIDE = 8
+
+
+def fill_dataset(dataset: DatasetFolder, synthesiser: Synthesiser) -> int:
+    """Make this rank's share of the images that the folder lacks, and return how many those were."""
+    config, runtime = synthesiser.config, synthesiser.runtime
+    mine = range(1 + runtime.rank, synthesiser.ids + 1, runtime.world)
+    count = sum(1 for _ in dataset.missing(mine, config.samples))
+    runtime.accelerate(synthesiser.generator.unet, passes=count * config.steps * runtime.world)
+
+    def files() -> Iterator[Iterator[tuple[Path, np.ndarray]]]:
+        quiet = not runtime.is_main or not count
+        with tqdm(desc=f"Generating ({runtime})", total=count, unit="image", disable=quiet, mininterval=1) as bar:
+            for pairs, images in synthesiser.batches(dataset.missing(mine, config.samples)):
+                yield zip([dataset.image(*pair) for pair in pairs], to_bytes(images), strict=True)
+                bar.update(len(pairs))
+
+    write_files(files())
+    if config.save_creases:
+        write_files([(dataset.creases(i), synthesiser.crease_map(i))] for i in mine if not dataset.creases(i).exists())
+    return count
+
+
+def write_preview(dataset: DatasetFolder, synthesiser: Synthesiser) -> None:
+    """A row for each of the first identities: its creases, then its samples."""
+    channels, size, _ = synthesiser.generator.shape
+    identities, samples = (range(1, min(n, _PREVIEW_SIDE) + 1) for n in (synthesiser.ids, synthesiser.config.samples))
+    rows = [
+        [synthesiser.crease_map(i), *(read_image(dataset.image(i, j), size, channels) for j in samples)]
+        for i in identities
+    ]
+    write_png(dataset.root / PREVIEW, contact_sheet(rows))
