@@ -1,1 +1,26 @@
-"""Synthetic palmprints with Diff-Palm, and the recognisers trained on them."""
+"""Synthetic palmprints with Diff-Palm, and the recognisers trained on them. docs/python.md describes these names."""
+
+from typing import TYPE_CHECKING, Any
+
+from diffpalm.errors import InputError
+
+if TYPE_CHECKING:
+    from diffpalm.api import Comparison, PalmGenerator, PalmRecogniser, SyntheticPalms, load_generator, load_recogniser
+
+__all__ = [
+    "Comparison",
+    "InputError",
+    "PalmGenerator",
+    "PalmRecogniser",
+    "SyntheticPalms",
+    "load_generator",
+    "load_recogniser",
+]
+
+
+def __getattr__(name: str) -> Any:
+    if name not in __all__:
+        raise AttributeError(f"module 'diffpalm' has no attribute {name!r}")
+    from diffpalm import api  # only now, since it imports torch
+
+    return getattr(api, name)

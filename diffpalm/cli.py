@@ -24,7 +24,7 @@ from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
 from diffpalm.config import CONFIGS, CommandConfig, typed_config
-from diffpalm.errors import InputError, first_line, require, require_choice
+from diffpalm.errors import InputError, explain, require, require_choice
 
 Config = TypeVar("Config", bound=CommandConfig)
 
@@ -53,18 +53,10 @@ def run(
         raise SystemExit(130) from None
 
 
-def explain(error: Exception) -> str:
-    if isinstance(error, OSError) and error.filename:
-        return f"{error.filename}: {error.strerror}"
-    if isinstance(error, yaml.YAMLError):
-        return " ".join(str(error).split())
-    key = getattr(error, "full_key", None) or getattr(error, "override", None)
-    return f"{key}: {first_line(error)}" if key else first_line(error)
-
-
 def _launch(command: str, schema: type[Config], main: Callable[[Config], object], arguments: list[str]) -> None:
-    types = typing.get_type_hints(schema)
-    values, options = split_arguments(arguments, {"compile", *(key for key, kind in types.items() if kind is bool)})
+    types = {field.name: field.type for field in dataclasses.fields(schema)}
+    switches = {"compile", *(key for key, kind in types.items() if kind is bool)}
+    values, options = split_arguments(arguments, switches, schema.POSITIONAL)
     sweeping = bool({"-m", "--multirun"} & set(options))
     groups = _groups(
         command, [Path(folder) for option, folder in itertools.pairwise(options) if option == "--config-dir"]
@@ -93,7 +85,9 @@ def _launch(command: str, schema: type[Config], main: Callable[[Config], object]
             hydra.main(str(CONFIGS), command, version_base="1.3")(job)()
 
 
-def split_arguments(arguments: Sequence[str], switches: set[str]) -> tuple[dict[str, str], list[str]]:
+def split_arguments(
+    arguments: Sequence[str], switches: set[str], positional: Sequence[str]
+) -> tuple[dict[str, str], list[str]]:
     """Keys with their values, however they were written, and the options that are Hydra's own."""
     values, options = {}, []
     rest = list(arguments)
@@ -103,10 +97,18 @@ def split_arguments(arguments: Sequence[str], switches: set[str]) -> tuple[dict[
         if argument in _HYDRA_SWITCHES:
             options.append(argument)
             continue
-        require(key.startswith("--") or equals, f"{argument!r} is neither key=value nor --key value")
+        if not key.startswith("--") and (not equals or (positional and Path(argument).exists())):
+            unfilled = [name for name in positional if name not in values]
+            require(unfilled, f"{argument!r} is neither key=value nor --key value")
+            values[unfilled[0]] = _quoted(argument.replace("${", "\\${"))
+            continue
         name = key.removeprefix("--").replace("-", "_")
         if not equals and name in switches:
-            value = rest.pop(0) if rest and not rest[0].startswith("-") and "=" not in rest[0] else "true"
+            value = (
+                rest.pop(0)
+                if rest and rest[0].lower() in ("true", "false", "auto", "true,false", "false,true")
+                else "true"
+            )
         elif not equals:
             require(rest and not rest[0].startswith("--"), f"{key} needs a value")
             value = rest.pop(0)

@@ -5,7 +5,7 @@ import inspect
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, ClassVar, TypeVar
 
 import yaml
 from omegaconf import OmegaConf
@@ -18,11 +18,14 @@ BUNDLED = "bundled"
 PRIOR_FILE = "prior.json"
 DEFORMATIONS_FILE = "deformations.json"
 GENERATOR_FILE = "generator.safetensors"
+PALM_CHECK_FILE = "palm_check.safetensors"
 RECOGNISER_FILE = "recogniser.safetensors"
 
 
 @dataclass
 class CommandConfig:
+    POSITIONAL: ClassVar[tuple[str, ...]] = ()  # the keys that bare arguments fill
+
     out: str | None
 
     def __post_init__(self) -> None:

@@ -28,3 +28,13 @@ def require_choice(key: str, value: object, choices: Collection[object]) -> None
 def first_line(error: BaseException) -> str:
     """A library's error, cut to what fits in our one-line messages."""
     return next(iter(str(error).strip().splitlines()), type(error).__name__)
+
+
+def explain(error: Exception) -> str:
+    """One line that names the file or key."""
+    if isinstance(error, OSError) and error.filename:
+        return f"{error.filename}: {error.strerror}"
+    if hasattr(error, "problem_mark"):  # YAML's, whose later lines hold the place
+        return " ".join(str(error).split())
+    key = getattr(error, "full_key", None) or getattr(error, "override", None)
+    return f"{key}: {first_line(error)}" if key else first_line(error)

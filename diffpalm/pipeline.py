@@ -10,7 +10,7 @@ from omegaconf.errors import OmegaConfBaseException
 
 from diffpalm import cli, evaluate, fit_creases, generate, train_diffusion, train_recog
 from diffpalm.config import BUNDLED, default_values, typed_config
-from diffpalm.errors import InputError, require, require_choice
+from diffpalm.errors import InputError, explain, require, require_choice
 from diffpalm.runtime.config import RuntimeConfig
 from diffpalm.runtime.files import read_json
 from diffpalm.runtime.output import Output
@@ -61,7 +61,7 @@ class PipelineConfig(RuntimeConfig):
             try:  # a typo in the last arm fails now, not hours from now
                 run_arm(self, arm, self.seeds[0], lambda *_: Path("planned"))
             except (InputError, OmegaConfBaseException) as error:
-                raise InputError(f"arm {arm.label}: {cli.explain(error)}") from error
+                raise InputError(f"arm {arm.label}: {explain(error)}") from error
 
 
 def run_arm(config: PipelineConfig, arm: Arm, seed: int, execute: Callable[[str, Any], Path]) -> list[Path]:
@@ -107,7 +107,8 @@ def main(config: PipelineConfig) -> Path:
 
     output = Output.of("pipeline", config, "experiment", data=[training.digest(), testing.digest()])
     with output.claim(config) as folder:
-        rows, used = [], []
+        rows: list[Row] = []
+        used: list[str] = []
         for arm in config.arms:
             runs = []
             for seed in config.seeds:

@@ -47,7 +47,10 @@ def main(config: TrainRecogConfig) -> Path:
         defaults = typed_config(generate.GenerateConfig, default_values("generate"))
         made = generate.main(replace(defaults, device=config.device, precision=config.precision))
         config = replace(config, data=str(made))
-    datasets, validation = open_datasets(config.sources("train")), open_datasets(config.validation.sources("train"))
+    datasets, validation = (
+        open_datasets(config.sources("train")),
+        open_datasets(config.validation.sources("train", "validation.data")),
+    )
 
     from diffpalm.runtime.device import start_runtime
     from diffpalm.runtime.loop import CHECKPOINT, Trainer

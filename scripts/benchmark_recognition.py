@@ -28,12 +28,10 @@ def embed() -> str:
     from diffpalm.config import BUNDLED
     from diffpalm.runtime.config import RuntimeConfig
     from diffpalm.runtime.device import start_runtime
-    from diffpalm.stages.embedding import embed_images
-    from diffpalm.stages.models import load_recogniser
+    from diffpalm.stages.embedding import embed_images, ready_recogniser
 
     runtime = start_runtime(RuntimeConfig(None, "auto", "auto", "auto"))
-    recogniser = load_recogniser(BUNDLED).network.to(runtime.device)
-    runtime.accelerate(recogniser.trunk)
+    recogniser = ready_recogniser(BUNDLED, runtime).network
     images = np.random.default_rng(0).integers(256, size=(3000, *recogniser.shape), dtype=np.uint8)
     start = time.perf_counter()
     embed_images(recogniser, [images], len(images))
@@ -55,7 +53,7 @@ def train(identities: int, steps: int = 30) -> str:
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         images = np.lib.format.open_memmap(folder / "images.npy", "w+", np.uint8, (len(classes), *start.network.shape))
-        data = TrainingData(images, classes, images[:0], classes[:0], False, Lineage())
+        data = TrainingData(images, classes, False, images[:0], classes[:0], False, Lineage())
         task = ClassificationTask(start, data, config, config.batch_size, config.seed, folder)
         trainer = Trainer(task, config, steps, runtime, folder)
         trainer.run()

@@ -108,3 +108,15 @@ def recogniser(tmp_path_factory, recogniser_training, palms):
     folder = tmp_path_factory.mktemp("recogniser")
     run_command(*recogniser_training, f"data={palms}", "steps=60", "held_out=0.2", f"out={folder}")
     return folder
+
+
+@pytest.fixture(scope="session")
+def landmarker():
+    if not os.environ.get("DIFFPALM_LANDMARKER"):
+        pytest.skip("DIFFPALM_LANDMARKER does not name a hand_landmarker.task")
+    return Path(os.environ["DIFFPALM_LANDMARKER"])
+
+
+@pytest.fixture(scope="session")
+def hands(shared, landmarker):
+    return shared / "data" / "hands"

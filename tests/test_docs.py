@@ -10,10 +10,9 @@ ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *ROOT.glob("docs/*.md"), *ROOT.glob("diffpalm/assets/*.md")]
 
 
-def test_the_examples_in_extending_run(tmp_path):
-    blocks = re.findall(
-        r"```(\w+)(?: file=(\S+))?\n(.*?)```", (ROOT / "docs" / "extending.md").read_text("utf-8"), re.DOTALL
-    )
+@pytest.mark.parametrize("page", ["extending.md", "python.md"])
+def test_the_examples_run(page, tmp_path):
+    blocks = re.findall(r"```(\w+)(?: file=(\S+))?\n(.*?)```", (ROOT / "docs" / page).read_text("utf-8"), re.DOTALL)
     commands = []
     for _, name, text in blocks:
         if name:
@@ -27,7 +26,7 @@ def test_the_examples_in_extending_run(tmp_path):
             [sys.executable, *shlex.split(command)[1:]], cwd=tmp_path, capture_output=True, text=True
         )
         assert result.returncode == 0, result.stderr
-    assert "count: 4" in (tmp_path / "runs" / "sticks" / "config.yaml").read_text()
+    assert list(tmp_path.glob("runs/*/images/0000001/0002.png"))
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

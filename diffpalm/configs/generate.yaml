@@ -22,6 +22,10 @@ deform: 0.0             # bend each sample as real photos of one palm differ (Fl
 deformation_fit: bundled  # the fitted fields: bundled, or a file from scripts/fit_deformations.py
 save_creases: false     # also write each identity's map to creases/
 
+max_similarity: null    # drop identities whose cosine to an earlier one, or to a palm of avoid=, is above this
+avoid: null             # real palms to keep away from: a folder or a list file
+recogniser: bundled     # measures that cosine
+
 batch_size: null        # images in one pass; null suits the device
 device: auto            # auto, cpu, cuda, cuda:N or mps
 precision: auto         # bf16, float32, or auto for bf16 where the hardware has it

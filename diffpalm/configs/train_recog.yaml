@@ -18,7 +18,7 @@ validation:             # other palms for that job, in place of held_out; never 
   rotate: 0
 out: null               # output folder; null derives a name under runs/ from the settings
 
-init: null              # a recogniser to fine-tune: bundled, an output folder or a file; it sets the keys down to whiten
+init: null              # a recogniser to fine-tune: bundled, an output folder or a file; it sets the keys down to quality_head
 size: 128               # image side in pixels
 colour: grey            # grey or rgb
 local_contrast: 4.0     # σ in pixels of the local contrast normalisation; 0 turns it off
@@ -26,6 +26,7 @@ parts: 3                # embed parts × parts overlapping windows; 1 uses the b
 part_size: 64           # numbers in each part's embedding
 mirror_embedding: true  # join the mirrored image's embedding to the image's own
 whiten: 256             # directions of the embedding to whiten, fitted when training ends; 0 turns it off
+quality_head: true      # also learn to score each image's quality (CR-FIQA), which assess reports
 
 loss: cosface           # cosface or arcface
 margin: 0.3             # the margin m

@@ -20,6 +20,7 @@ class Source:
     identities: tuple[range, ...] | None = None
     split: str = "all"
     rotate: int = 0
+    key: str = "data"  # for messages
 
 
 def parse_ranges(text: str) -> tuple[range, ...]:
@@ -44,7 +45,7 @@ class DataKeys:
     split: Any
     rotate: Any
 
-    def sources(self, half: str) -> list[Source]:
+    def sources(self, half: str, name: str = "data") -> list[Source]:
         """`half` is what split=auto means to this command: train or test."""
         paths = [] if self.data is None else self.data if isinstance(self.data, list) else [self.data]
         columns = []
@@ -54,14 +55,14 @@ class DataKeys:
             require(len(columns[-1]) == len(paths), f"{key} lists {len(columns[-1])} values for {len(paths)} datasets")
         sources = []
         for path, naming, identities, split, rotate in zip(paths, *columns, strict=True):
-            require(path not in (None, ""), "data is empty: set it to a folder of palm images or a list file")
+            require(path not in (None, ""), f"{name} is empty: set it to a folder of palm images or a list file")
             if naming != "auto":
                 find_rule(str(naming))
             require_choice("split", split, ("all", "train", "test", "auto"))
             require_choice("rotate", str(rotate), ("0", "90", "180", "270", "-90"))
             ranges = None if identities is None else parse_ranges(str(identities))
             chosen = half if split == "auto" else split
-            sources.append(Source(Path(str(path)).expanduser(), str(naming), ranges, chosen, int(rotate) % 360))
+            sources.append(Source(Path(str(path)).expanduser(), str(naming), ranges, chosen, int(rotate) % 360, name))
         return sources
 
 

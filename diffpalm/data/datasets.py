@@ -17,6 +17,7 @@ from diffpalm.runtime.files import atomic, digest_files, digest_value, read_json
 from diffpalm.runtime.output import MANIFEST, read_manifest
 
 IMAGES = "images"
+CONTACT_SHEET = "contact_sheet.jpg"  # beside the ROIs that extract_roi writes
 MOST_HELD_OUT = 200
 
 
@@ -40,8 +41,17 @@ class Palms:
 
     def only(self, identities: Sequence[str]) -> "Palms":
         wanted = set(identities)
-        rows = [row for row, label in enumerate(self.labels) if label.identity in wanted]
+        return self.take([row for row, label in enumerate(self.labels) if label.identity in wanted])
+
+    def take(self, rows: Sequence[int] | np.ndarray) -> "Palms":
         return replace(self, paths=[self.paths[row] for row in rows], labels=[self.labels[row] for row in rows])
+
+    def places(self) -> np.ndarray:
+        return places_in_class(self.classes())
+
+    def balanced(self, most: int) -> "Palms":
+        """Up to `most` images: the first of every identity, then the second of each, and so on."""
+        return self.take(np.lexsort((self.classes(), self.places()))[:most])
 
     def hold_out(self, share: float) -> tuple["Palms", "Palms"]:
         """Split off the last `share` of the identities, up to MOST_HELD_OUT."""
@@ -49,8 +59,12 @@ class Palms:
         kept = max(1, len(identities) - min(round(share * len(identities)), MOST_HELD_OUT))
         return self.only(identities[:kept]), self.only(identities[kept:])
 
-    def batches(self, size: int, channels: int) -> Iterator[np.ndarray]:
-        return read_batches(self.paths, size, channels, self.rotate)
+    def batches(self, size: int, channels: int, title: str | None = None) -> Iterator[np.ndarray]:
+        """With a `title`, it shows its progress."""
+        with tqdm(desc=title, total=len(self.paths), unit="image", disable=not title, mininterval=1) as bar:
+            for batch in read_batches(self.paths, size, channels, self.rotate):
+                yield batch
+                bar.update(len(batch))
 
     def digest(self) -> str:
         return digest_value([digest_files(self.paths), self.classes().tolist(), self.rotate])
@@ -62,6 +76,13 @@ class Palms:
             f"{self.name}: {len(counts):,} identities, {len(self.paths):,} images, {each} per identity"
             f" (naming={self.naming})"
         )
+
+
+def places_in_class(classes: np.ndarray) -> np.ndarray:
+    """For each entry, how many earlier ones have its class."""
+    order, places = np.argsort(classes, kind="stable"), np.empty_like(classes)
+    places[order] = np.arange(len(order)) - np.searchsorted(classes[order], classes[order])
+    return places
 
 
 def open_datasets(sources: Sequence[Source], need_identities: bool = True) -> list[Palms]:
@@ -77,17 +98,19 @@ def open_datasets(sources: Sequence[Source], need_identities: bool = True) -> li
 
 def open_palms(source: Source, need_identities: bool = True) -> Palms:
     root = source.path
-    require(root.exists(), f"data={root} does not exist")
+    require(root.exists(), f"{source.key}={root} does not exist")
     name, manifest = root.resolve().name, None
     if root.is_file():
         name, naming = root.stem, "list"
         paths, labels = _read_list(root)
     else:
         naming = source.naming
-        if generated := _generated_dataset(root):
-            root, name, manifest = generated / IMAGES, generated.resolve().name, read_manifest(generated)
+        made_by = _our_output(root)
+        if made_by and made_by[1]["command"] == "generate":
+            root, name, manifest = made_by[0] / IMAGES, made_by[0].resolve().name, made_by[1]
             naming = "folders" if naming == "auto" else naming
-        paths = find_images(root)
+        paths = [path for path in find_images(root) if not (made_by and path == root / CONTACT_SHEET)]
+        require(paths, f"{root} holds no palms")
         prefix, depth = root.resolve().name, len(root.parts)
         names = ["/".join((prefix, *path.parts[depth:])) for path in paths]
         if naming == "auto":
@@ -116,16 +139,16 @@ def choose_identities(identities: list[str], source: Source) -> list[str]:
     return chosen
 
 
-def _generated_dataset(folder: Path) -> Path | None:
+def _our_output(folder: Path) -> tuple[Path, dict[str, Any]] | None:
+    """The folder and manifest of the command that made these images, if it was one of ours."""
     for candidate in (folder, folder.resolve().parent) if folder.resolve().name == IMAGES else (folder,):
-        if not (candidate / MANIFEST).is_file():
-            continue
-        record: Any = read_json(candidate / MANIFEST)
-        if isinstance(record, dict) and "format_version" in record and record.get("kind") == "manifest":
+        record = read_json(candidate / MANIFEST) if (candidate / MANIFEST).is_file() else None
+        if isinstance(record, dict) and record.get("kind") == "manifest":
             manifest = read_manifest(candidate)
-            require(manifest["command"] == "generate", f"data={folder} is the output of {manifest['command']}")
-            require(manifest["complete"], f"data={folder} is unfinished: run its generate command again")
-            return candidate
+            command = manifest["command"]
+            require(command in ("generate", "extract_roi"), f"{folder} is the output of {command}, not a dataset")
+            require(manifest["complete"], f"{folder} is unfinished: run its {command} command again")
+            return candidate, manifest
     return None
 
 
@@ -134,7 +157,7 @@ def _read_list(path: Path) -> tuple[list[Path], list[Label]]:
     try:
         lines = path.read_text(encoding="utf-8-sig").splitlines()
     except UnicodeDecodeError:
-        raise InputError(f"data={path} is neither a folder nor a list file in UTF-8") from None
+        raise InputError(f"{path} is neither a folder nor a list file in UTF-8") from None
     listed: dict[Path, Label] = {}
     for number, line in enumerate(map(str.strip, lines), 1):
         if not line or line.startswith("#"):
@@ -158,9 +181,8 @@ def decode_to(path: Path, datasets: Sequence[Palms], size: int, channels: int) -
         return
     count = sum(len(palms.paths) for palms in datasets)
     header = {"descr": "|u1", "fortran_order": False, "shape": (count, channels, size, size)}
-    with atomic(path) as partial, partial.open("wb") as file, tqdm(desc="Reading", total=count, unit="image") as bar:
+    with atomic(path) as partial, partial.open("wb") as file:
         np.lib.format.write_array_header_1_0(file, header)
         for palms in datasets:
-            for batch in palms.batches(size, channels):
+            for batch in palms.batches(size, channels, f"Reading {palms.name}" if palms.paths else None):
                 file.write(batch.tobytes())
-                bar.update(len(batch))

@@ -35,7 +35,8 @@ class DatasetFolder:
 
     def require_within(self, ids: int, samples: int) -> None:
         """A rerun may ask for more than is there. Asking for less would leave a dataset larger than it claims."""
-        for key, limit, names in (("ids", ids, self.root / IMAGES), ("samples", samples, self.image(1, 1).parent)):
+        first = min((self.root / IMAGES).glob("[0-9]*"), default=self.image(1, 1).parent)
+        for key, limit, names in (("ids", ids, self.root / IMAGES), ("samples", samples, first)):
             most = max((int(path.stem) for path in names.glob("*") if path.stem.isdecimal()), default=0)
             require(most <= limit, f"out={self.root} already holds {key}={most}, more than {limit}: choose another out")
 

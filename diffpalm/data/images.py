@@ -16,6 +16,8 @@ from diffpalm.runtime.files import atomic
 EXTENSIONS = {".png", ".jpg", ".jpeg", ".bmp", ".tif", ".tiff", ".webp", ".pgm", ".ppm"}
 MAX_PIXELS = 80_000_000
 READ_BATCH = 256
+_PHOTO_SIDE = 750
+_MODES = {1: "L", 3: "RGB"}
 
 
 def natural_order(text: str) -> list[str | int]:
@@ -42,20 +44,48 @@ def _raise(error: OSError) -> None:
     raise error
 
 
-def read_image(path: Path, size: int, channels: int, rotate: int = 0) -> np.ndarray:
-    """uint8 (channels, size, size), upright by its EXIF tag and then turned `rotate` degrees clockwise."""
+def _decode(path: Path, mode: str, enough: int) -> Image.Image:
+    """A large JPEG is decoded at a reduced scale that keeps at least `enough` pixels a side."""
     try:
         with Image.open(path) as file:
             require(file.width * file.height <= MAX_PIXELS, f"it has more than {MAX_PIXELS:,} pixels")
-            require(file.mode != "F", "its pixels are floating-point, with no known range")
-            image = ImageOps.exif_transpose(file)
-            if image.mode.startswith("I"):  # Pillow would clip 16 bits to 8, not scale them
-                image = Image.fromarray((np.asarray(image) >> 8).astype(np.uint8))
-            image = image.convert("L" if channels == 1 else "RGB")
+            file.draft(None, (enough, enough))
+            return _upright(file, mode)
     except (OSError, ValueError, SyntaxError, Image.DecompressionBombError) as error:
         raise InputError(f"{path} cannot be read as an image: {first_line(error)}") from error
+
+
+def _upright(image: Image.Image, mode: str) -> Image.Image:
+    require(image.mode != "F", "its pixels are floating-point, with no known range")
+    image = ImageOps.exif_transpose(image)
+    if image.mode.startswith("I"):  # Pillow would clip 16 bits to 8, not scale them
+        image = Image.fromarray((np.asarray(image) >> 8).astype(np.uint8))
+    return image.convert(mode)
+
+
+def _fit(image: Image.Image, size: int, rotate: int) -> np.ndarray:
     image = image.rotate(-rotate, expand=True).resize((size, size), Image.Resampling.BICUBIC)
-    return np.atleast_3d(np.asarray(image)).transpose(2, 0, 1)
+    return np.atleast_3d(np.array(image)).transpose(2, 0, 1)
+
+
+def read_image(path: Path, size: int, channels: int, rotate: int = 0) -> np.ndarray:
+    """uint8 (channels, size, size), upright by its EXIF tag and then turned `rotate` degrees clockwise."""
+    return _fit(_decode(path, _MODES[channels], max(size, _PHOTO_SIDE)), size, rotate)
+
+
+def read_photo(path: Path) -> np.ndarray:
+    """uint8 RGB (H, W, 3), upright by its EXIF tag."""
+    return np.asarray(_decode(path, "RGB", _PHOTO_SIDE))
+
+
+def upright_pixels(image: Image.Image) -> np.ndarray:
+    """What `read_photo` gives, for an image that is already open."""
+    return np.asarray(_upright(image, "RGB"))
+
+
+def fit_photo(photo: np.ndarray, size: int, channels: int, rotate: int = 0) -> np.ndarray:
+    """What `read_image` gives, from what `read_photo` gives."""
+    return _fit(Image.fromarray(photo).convert(_MODES[channels]), size, rotate)
 
 
 def read_batches(paths: Sequence[Path], size: int, channels: int, rotate: int = 0) -> Iterator[np.ndarray]:

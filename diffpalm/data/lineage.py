@@ -76,6 +76,10 @@ class Lineage:
         if palms.manifest is not None:
             trained = set(self.generated.get(palms.manifest["fingerprint"], ()))
             return np.array([label.identity in trained for label in palms.labels])
+        return self.seen_images(palms)
+
+    def seen_images(self, palms: Palms) -> np.ndarray:
+        """By the hashes alone."""
         upright = _thumbnails(palms)
         views = [np.rot90(view, turns, axes=(1, 2)) for view in (upright, upright[..., ::-1]) for turns in range(4)]
         distances = nearest_distances(np.concatenate([image_hashes(view) for view in views]), self.hashes)

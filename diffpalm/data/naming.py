@@ -51,7 +51,7 @@ def _folders(path: str) -> Label | None:
     return Label(folder) if folder else None
 
 
-_PUBLISHED: dict[str, Rule] = {
+PUBLISHED: dict[str, Rule] = {
     "tongji": _tongji,
     "casia": _pattern_rule(r"/(\d+)_[mf]_(?P<side>[lr])_\d+" + _SUFFIX),
     "polyu": _pattern_rule(r"/polyu_(\d+)_(?P<session>[fs])_\d+" + _SUFFIX),
@@ -61,7 +61,7 @@ _PUBLISHED: dict[str, Rule] = {
     "xjtu_up": _pattern_rule(r"/(?P<side>[lr])_(\d+)/[^/]+$"),
 }
 RULES: dict[str, Rule] = {
-    **_PUBLISHED,
+    **PUBLISHED,
     "numbered": _pattern_rule(r"/(\d+)_\d+(?:[-_ ]roi)?\.\w+$"),
     "folders": _folders,
     "single": lambda path: Label(path.partition("/")[2]),
@@ -95,13 +95,13 @@ def apply_rule(naming: str, paths: Sequence[str]) -> list[Label]:
 
 def detect_rule(paths: Sequence[str]) -> str:
     """The one rule that explains these paths. If none does, or several disagree, say so."""
-    fitting = [name for name in _PUBLISHED if all(_recognises(name, path) for path in paths)]
+    fitting = [name for name in PUBLISHED if all(_recognises(name, path) for path in paths)]
     if not fitting and all(map(RULES["numbered"], paths)):
         fitting.append("numbered")
     if _is_folder_per_palm(paths):
         fitting.append("folders")
     if not fitting:
-        for name in _PUBLISHED:
+        for name in PUBLISHED:
             strays = [path for path in paths if not _recognises(name, path)]
             if len(strays) < len(paths) / 2:
                 raise InputError(f"{strays[0]} does not fit naming={name}, as the files around it do")

@@ -2,6 +2,7 @@
 
 import numpy as np
 import torch
+import torch.nn.functional as F
 from torch import Tensor
 
 
@@ -18,3 +19,9 @@ def to_grey(images: Tensor) -> Tensor:
     if images.shape[1] == 1:
         return images
     return (images * images.new_tensor([0.299, 0.587, 0.114]).view(3, 1, 1)).sum(1, keepdim=True)
+
+
+def fit_images(images: Tensor, shape: tuple[int, int, int]) -> Tensor:
+    """(B, 1 or 3, H, W) at another network's (channels, height, width)."""
+    images = to_grey(images) if shape[0] == 1 else images.expand(-1, 3, -1, -1)
+    return images if images.shape[2:] == shape[1:] else F.interpolate(images, shape[1:], mode="bicubic", antialias=True)

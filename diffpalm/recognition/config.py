@@ -19,6 +19,7 @@ class RecogniserSpec:
     part_size: int
     mirror_embedding: bool
     whiten: int
+    quality_head: bool
 
     def __post_init__(self) -> None:
         require_range("size", self.size, 32, 512)

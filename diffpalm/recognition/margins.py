@@ -1,6 +1,7 @@
 """Margin losses, and a classifier that can sample its classes (Partial FC; An et al., 2022)."""
 
 import math
+from typing import NamedTuple
 
 import torch
 import torch.nn.functional as F
@@ -29,6 +30,12 @@ def sample_classes(present: Tensor, classes: int, count: int, stream: torch.Gene
     return priority.topk(max(count, len(present.unique())), sorted=False).indices.sort().values
 
 
+class Classified(NamedTuple):
+    loss: Tensor
+    accuracy: Tensor
+    certainty: Tensor  # (B,), CR-FIQA's CCS / (NNCCS + 1)
+
+
 class MarginClassifier(nn.Module):
     """Each part has its own centres and its own loss, so no part can lean on the others."""
 
@@ -37,17 +44,26 @@ class MarginClassifier(nn.Module):
         self.centres = nn.Parameter(0.01 * torch.randn(classes, parts, width))
         self.apply_margin, self.scale = MARGINS[loss], scale
 
-    def forward(
-        self, embeddings: Tensor, labels: Tensor, margin: float, among: Tensor | None = None
-    ) -> tuple[Tensor, Tensor]:
-        """The loss and the accuracy of unit (B, parts, D) embeddings, against all classes or those in `among`."""
+    def forward(self, embeddings: Tensor, labels: Tensor, margin: float, among: Tensor | None = None) -> Classified:
+        """Unit (B, parts, D) embeddings against all classes, or against those in `among`."""
         centres: Tensor = self.centres
         if among is not None:
             centres, labels = centres.index_select(0, among), torch.searchsorted(among, labels)
         centres = F.normalize(centres, dim=-1)
-        own = self.scale * self.apply_margin((embeddings * centres.index_select(0, labels)).sum(-1), margin)
+        own = (embeddings * centres.index_select(0, labels)).sum(-1)
         logits = (self.scale * embeddings).transpose(0, 1) @ centres.permute(1, 2, 0)  # (parts, B, classes)
-        accuracy = (logits.detach().sum(0).argmax(-1) == labels).float().mean()
+        with torch.no_grad():
+            nearest_other = logits.mean(0).scatter_(1, labels[:, None], -self.scale).amax(1) / self.scale
+            own_cosine = own.mean(1)
         targets = labels.expand(len(logits), -1)
-        logits.scatter_(2, targets[..., None], own.T[..., None])
-        return F.cross_entropy(logits.flatten(0, 1), targets.flatten()), accuracy
+        logits.scatter_(2, targets[..., None], self.scale * self.apply_margin(own, margin).T[..., None])
+        return Classified(
+            F.cross_entropy(logits.flatten(0, 1), targets.flatten()),
+            (own_cosine > nearest_other).float().mean(),
+            own_cosine / (nearest_other + 1 + 1e-9),
+        )
+
+
+def quality_loss(quality: Tensor, certainty: Tensor) -> Tensor:
+    """CR-FIQA's term (Boutros et al., 2023): an image's quality is how easily it is classified."""
+    return 10 * F.smooth_l1_loss(quality, certainty, beta=0.5)

@@ -36,17 +36,29 @@ class Recogniser(nn.Module):
             self.part_shape = (spec.parts**2, self.head.eval()(features).shape[1])
         self.embedding_size = self.part_shape[0] * self.part_shape[1] * (2 if spec.mirror_embedding else 1)
         self.whitening = Whitening(self.embedding_size, spec.whiten) if spec.whiten else None
+        self.quality = nn.Linear(self.part_shape[0] * self.part_shape[1], 1) if spec.quality_head else None
         self.train()
 
-    def forward(self, images: Tensor) -> Tensor:
-        """(B, C, H, W) in [-1, 1] to a unit vector for each part: (B, parts², D). The head stays in float32."""
+    def feature_map(self, images: Tensor) -> Tensor:
+        """(B, C, H, W) in [-1, 1] to the backbone's features, in float32: all that follows stays in it."""
         if self.spec.local_contrast:
             images = local_contrast(images, self.blur)
-        features = self.head(self.trunk(images.contiguous(memory_format=torch.channels_last)).float())
-        return F.normalize(features.reshape(*features.shape[:2], -1).mT, dim=-1)
+        return self.trunk(images.contiguous(memory_format=torch.channels_last)).float()
+
+    def forward(self, images: Tensor) -> tuple[Tensor, Tensor]:
+        """A unit vector for each part (B, parts², D), and each image's quality (B,): NaN without that head."""
+        raw = self.head(self.feature_map(images))
+        raw = raw.reshape(raw.shape[0], raw.shape[1], -1).mT
+        quality = self.quality(raw.flatten(1))[:, 0] if self.quality else torch.full_like(raw[:, 0, 0], torch.nan)
+        return F.normalize(raw, dim=-1), quality
+
+    def describe(self, images: Tensor) -> tuple[Tensor, Tensor]:
+        """Unit embeddings (B, D) and qualities (B,)."""
+        parts, quality = self(images)
+        if self.spec.mirror_embedding:  # a mirrored palm is another palm, so its embedding is joined, never summed
+            parts = torch.cat([parts, self(images.flip(-1))[0]], dim=1)
+        joined = F.normalize(parts.flatten(1))
+        return joined if self.whitening is None else F.normalize(self.whitening(joined)), quality
 
     def embed(self, images: Tensor) -> Tensor:
-        """(B, C, H, W) to unit (B, D). A mirrored palm is another palm, so its embedding is joined, never summed."""
-        views = [images, images.flip(-1)] if self.spec.mirror_embedding else [images]
-        joined = F.normalize(torch.cat([self(view).flatten(1) for view in views], dim=1))
-        return joined if self.whitening is None else F.normalize(self.whitening(joined))
+        return self.describe(images)[0]

@@ -27,9 +27,9 @@ def curves_figure(results: dict[str, Verification]) -> Figure:
     return figure
 
 
-def scores_figure(results: dict[str, Verification]) -> Figure:
+def scores_figure(results: dict[str, Verification], width: float = 7) -> Figure:
     """Fig. 6, on a log scale: the errors are in the tails."""
-    figure = Figure((7, 3.4 * len(results)), layout="constrained")
+    figure = Figure((width, 3.4 * len(results)), layout="constrained")
     for (axes,), (name, result) in zip(figure.subplots(len(results), squeeze=False), results.items(), strict=True):
         counts = np.stack([result.genuine_counts, result.impostor_counts]).reshape(2, 256, -1).sum(axis=2)
         edges = result.edges[:: len(result.edges) // 256]

@@ -21,8 +21,7 @@ def results_table(datasets: dict[str, dict[str, Any]], mean: dict[str, Any]) -> 
             f"{m[f'{kind}_mean']:.3f} ± {m[f'{kind}_std']:.3f}, {m[f'{kind}_pairs']:,} pairs" for m in datasets.values()
         )
         rows.append([kind.capitalize(), *cells, *[""] * (len(columns) - len(datasets))])
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    lines = ["   ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
+    lines = aligned(rows)
     lines.append("Rates are fractions, [95% intervals] resample identities, and @ gives the threshold.")
     for name, metrics in datasets.items():
         for key, one_in in TAR_KEYS.items():
@@ -30,6 +29,11 @@ def results_table(datasets: dict[str, dict[str, Any]], mean: dict[str, Any]) -> 
                 reason = f"it needs {one_in:,} impostor pairs, and {name} has {metrics['impostor_pairs']:,}"
                 lines.append(f"{TITLES[key]} is null: {reason}.")
     return "\n".join(lines)
+
+
+def aligned(rows: Sequence[Sequence[str]]) -> list[str]:
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    return ["   ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
 
 
 def _cell(metrics: dict[str, Any], key: str) -> str:

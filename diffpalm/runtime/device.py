@@ -6,7 +6,7 @@ import os
 import platform
 import shutil
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import timedelta
 from typing import Any, TypeVar
 
@@ -81,19 +81,26 @@ class Runtime:
             print(message, flush=True)
 
 
-def start_runtime(config: RuntimeConfig) -> Runtime:
+def choose_runtime(config: RuntimeConfig) -> Runtime:
+    """One process, with nothing global touched."""
     device = _choose_device(config.device)
-    _keep_freed_memory()
-    world = int(os.environ.get("WORLD_SIZE", 1))
-    if device.type == "cuda":
-        torch.cuda.set_device(device)
-    if world > 1 and not dist.is_initialized():  # a sweep runs several jobs in one process
-        # Ranks wait while rank 0 decodes a dataset, which can outlast the default timeout.
-        dist.init_process_group("nccl" if device.type == "cuda" else "gloo", timeout=timedelta(hours=2))
-        atexit.register(dist.destroy_process_group)
     bf16 = config.precision == "bf16" or (config.precision == "auto" and _has_fast_bf16(device))
-    rank = dist.get_rank() if world > 1 else 0
-    return Runtime(device, torch.bfloat16 if bf16 else torch.float32, config.compile, rank, world)
+    return Runtime(device, torch.bfloat16 if bf16 else torch.float32, config.compile)
+
+
+def start_runtime(config: RuntimeConfig) -> Runtime:
+    """For a command, which owns its process and may be one rank of several."""
+    runtime = choose_runtime(config)
+    _keep_freed_memory()
+    if runtime.device.type == "cuda":
+        torch.cuda.set_device(runtime.device)
+    if int(os.environ.get("WORLD_SIZE", 1)) == 1:
+        return runtime
+    if not dist.is_initialized():  # a sweep runs several jobs in one process
+        # Ranks wait while rank 0 decodes a dataset, which can outlast the default timeout.
+        dist.init_process_group("nccl" if runtime.device.type == "cuda" else "gloo", timeout=timedelta(hours=2))
+        atexit.register(dist.destroy_process_group)
+    return replace(runtime, rank=dist.get_rank(), world=dist.get_world_size())
 
 
 def _keep_freed_memory() -> None:

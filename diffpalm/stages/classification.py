@@ -10,13 +10,14 @@ from torch import Tensor
 from torch.utils.tensorboard import SummaryWriter
 
 from diffpalm.config import RECOGNISER_FILE
+from diffpalm.data.datasets import places_in_class
 from diffpalm.data.pixels import to_unit
 from diffpalm.errors import InputError, require
 from diffpalm.metrics.pairs import cosine_pairs
 from diffpalm.metrics.verification import TAR_KEYS, verify_pairs
 from diffpalm.recognition.augmentation import augment, draws_needed, orient
 from diffpalm.recognition.config import MarginConfig
-from diffpalm.recognition.margins import MarginClassifier, sample_classes
+from diffpalm.recognition.margins import MarginClassifier, quality_loss, sample_classes
 from diffpalm.recognition.recogniser import Recogniser
 from diffpalm.runtime.loop import Task
 from diffpalm.runtime.seeding import torch_stream
@@ -49,6 +50,8 @@ class ClassificationTask(Task):
         if self.network.whitening is not None:
             self.network.whitening.reset()  # one fitted before fine-tuning would not suit the new weights
         self.data, self.config, self.batch_size, self.seed, self.folder = data, config, batch_size, seed, folder
+        # Whether real palms shaped these weights directly, and not only through a generator.
+        self.trained_on_real = data.real or start.training.get("trained_on_real", False)
         self.identities = int(data.classes.max()) + 1
         require(self.identities >= 2, "data= has one identity to train on, and a recogniser needs at least two")
         self.classes = self.identities * config.orientations
@@ -64,14 +67,12 @@ class ClassificationTask(Task):
     def imprint(self) -> None:
         """Start each centre at its class's mean embedding, so that fine-tuning does not begin by unlearning."""
         centres = torch.zeros_like(self.classifier.centres)
-        order = np.argsort(self.data.classes, kind="stable")
-        ordered = self.data.classes[order]
-        first_few = order[np.arange(len(order)) - np.searchsorted(ordered, ordered) < 4]
+        first_few = np.flatnonzero(places_in_class(self.data.classes) < 4)
         self.network.eval()
         for start in range(0, len(first_few), 64):
             for orientation in range(self.config.orientations):
-                images, labels = self._examples(first_few[start : start + 64] + orientation * len(order))
-                centres.index_add_(0, labels.to(centres.device), self.network(images))
+                images, labels = self._examples(first_few[start : start + 64] + orientation * len(self.data.images))
+                centres.index_add_(0, labels.to(centres.device), self.network(images)[0])
         self.network.train()
         self.classifier.centres.copy_(F.normalize(centres, dim=-1))
 
@@ -86,10 +87,10 @@ class ClassificationTask(Task):
             among = sample_classes(self._labels(indices), self.classes, config.sampled_classes, stream).to(device)
         images, labels = self._examples(indices[rows])
         margin = config.margin * min(1.0, progress / config.margin_warmup if config.margin_warmup else 1.0)
-        embeddings = self.network(augment(images, draws[rows], config.augment))
-        loss, accuracy = self.classifier(embeddings, labels.to(device), margin, among)
+        embeddings, quality = self.network(augment(images, draws[rows], config.augment))
+        loss, accuracy, certainty = self.classifier(embeddings, labels.to(device), margin, among)
         self.accuracy.lerp_(accuracy, 0.05)
-        return loss
+        return loss + quality_loss(quality, certainty) if self.network.quality else loss
 
     def review(self, average: Any, step: int, progress: float, writer: SummaryWriter) -> dict[str, float]:
         if progress == 1 and average.whitening is not None:
@@ -112,7 +113,12 @@ class ClassificationTask(Task):
             "palms": len(np.unique(self.data.held_out_classes)),
             "real": self.data.held_out_real,
         }
-        save_model(self.folder / RECOGNISER_FILE, Stored(average, self.lineage, summary | {"calibration": calibration}))
+        save_model(
+            self.folder / RECOGNISER_FILE,
+            Stored(
+                average, self.lineage, summary | {"calibration": calibration, "trained_on_real": self.trained_on_real}
+            ),
+        )
 
     def _fit_whitening(self, average: Any) -> None:
         """On training palms only, spread over all identities and both hands."""

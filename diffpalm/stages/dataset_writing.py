@@ -1,6 +1,6 @@
 """Streaming generated palms into a dataset folder."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -15,10 +15,10 @@ from diffpalm.stages.synthesis import Synthesiser
 _PREVIEW_SIDE = 8
 
 
-def fill_dataset(dataset: DatasetFolder, synthesiser: Synthesiser) -> int:
+def fill_dataset(dataset: DatasetFolder, synthesiser: Synthesiser, identities: Sequence[int]) -> int:
     """Make this rank's share of the images that the folder lacks, and return how many those were."""
     config, runtime = synthesiser.config, synthesiser.runtime
-    mine = range(1 + runtime.rank, synthesiser.ids + 1, runtime.world)
+    mine = identities[runtime.rank :: runtime.world]
     count = sum(1 for _ in dataset.missing(mine, config.samples))
     runtime.accelerate(synthesiser.generator.unet, passes=count * config.steps * runtime.world)
 
@@ -35,12 +35,12 @@ def fill_dataset(dataset: DatasetFolder, synthesiser: Synthesiser) -> int:
     return count
 
 
-def write_preview(dataset: DatasetFolder, synthesiser: Synthesiser) -> None:
+def write_preview(dataset: DatasetFolder, synthesiser: Synthesiser, identities: Sequence[int]) -> None:
     """A row for each of the first identities: its creases, then its samples."""
     channels, size, _ = synthesiser.generator.shape
-    identities, samples = (range(1, min(n, _PREVIEW_SIDE) + 1) for n in (synthesiser.ids, synthesiser.config.samples))
+    samples = range(1, min(synthesiser.config.samples, _PREVIEW_SIDE) + 1)
     rows = [
         [synthesiser.crease_map(i), *(read_image(dataset.image(i, j), size, channels) for j in samples)]
-        for i in identities
+        for i in identities[:_PREVIEW_SIDE]
     ]
     write_png(dataset.root / PREVIEW, contact_sheet(rows))

@@ -5,11 +5,14 @@ from collections.abc import Iterable, Iterator
 import numpy as np
 import torch
 
+from diffpalm.data.datasets import Palms
 from diffpalm.data.pixels import to_bytes, to_unit
 from diffpalm.recognition.augmentation import augment, draws_needed
 from diffpalm.recognition.config import AugmentConfig
 from diffpalm.recognition.recogniser import Recogniser
+from diffpalm.runtime.device import Runtime
 from diffpalm.runtime.seeding import torch_stream
+from diffpalm.stages.models import Stored, load_recogniser
 
 # Fixed, so that disturbed scores compare across recognisers.
 _DISTURBANCE = AugmentConfig(
@@ -17,21 +20,38 @@ _DISTURBANCE = AugmentConfig(
 )
 
 
+def ready_recogniser(name: str, runtime: Runtime, key: str = "recogniser") -> Stored[Recogniser]:
+    stored = load_recogniser(name, key)
+    runtime.accelerate(stored.network.to(runtime.device).trunk)
+    return stored
+
+
 @torch.no_grad()
-def embed_images(recogniser: Recogniser, batches: Iterable[np.ndarray], count: int) -> np.ndarray:
-    """`count` images, in uint8 (B, C, H, W) batches of any size, to unit float32 (count, D)."""
+def describe_images(recogniser: Recogniser, pixels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """uint8 (N, C, H, W) to unit float32 embeddings (N, D) and qualities (N,)."""
     device = next(recogniser.parameters()).device
     chunk = 32 if device.type == "cpu" else 256  # a CPU is fastest inside its cache
+    chunks = (to_unit(np.array(pixels[start : start + chunk]), device) for start in range(0, len(pixels), chunk))
+    embeddings, qualities = zip(*map(recogniser.describe, chunks), strict=True)
+    return torch.cat(embeddings).cpu().numpy(), torch.cat(qualities).cpu().numpy()
+
+
+def embed_images(recogniser: Recogniser, batches: Iterable[np.ndarray], count: int) -> np.ndarray:
+    """`count` images, in uint8 batches of any size, to unit float32 (count, D)."""
     embeddings, filled = np.empty((count, recogniser.embedding_size), np.float32), 0
     for batch in batches:
-        for start in range(0, len(batch), chunk):
-            images = to_unit(np.array(batch[start : start + chunk]), device)
-            embeddings[filled : filled + len(images)] = recogniser.embed(images).cpu().numpy()
-            filled += len(images)
+        embeddings[filled : filled + len(batch)] = describe_images(recogniser, batch)[0]
+        filled += len(batch)
     return embeddings
 
 
-def disturbed(batches: Iterable[np.ndarray]) -> Iterator[np.ndarray]:
+def embed_palms(recogniser: Recogniser, palms: Palms, disturb: bool = False) -> np.ndarray:
+    channels, size, _ = recogniser.shape
+    batches = palms.batches(size, channels, f"Embedding {palms.name}")
+    return embed_images(recogniser, _disturbed(batches) if disturb else batches, len(palms.paths))
+
+
+def _disturbed(batches: Iterable[np.ndarray]) -> Iterator[np.ndarray]:
     """Each image shifted, turned, scaled, blurred and relit, in the same way on every run."""
     stream = torch_stream(0)
     for batch in batches:

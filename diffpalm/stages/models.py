@@ -8,13 +8,14 @@ from typing import Any, Generic, TypeVar
 import torch
 from torch import Tensor, nn
 
-from diffpalm.config import GENERATOR_FILE, RECOGNISER_FILE, locate, typed_config
+from diffpalm.config import ASSETS, GENERATOR_FILE, PALM_CHECK_FILE, RECOGNISER_FILE, locate, typed_config
 from diffpalm.data.lineage import Lineage
 from diffpalm.diffusion import official
 from diffpalm.diffusion.config import GeneratorSpec
 from diffpalm.diffusion.generator import Generator
 from diffpalm.errors import InputError, first_line, require
 from diffpalm.recognition.config import RecogniserSpec
+from diffpalm.recognition.palm_check import PalmCheck, PalmCheckSpec
 from diffpalm.recognition.recogniser import Recogniser
 from diffpalm.runtime.weights import load_pickled, load_weights, save_weights
 
@@ -46,7 +47,7 @@ def load_generator(name: str, key: str = "generator") -> Stored[Generator]:
         released = load_pickled(path, "generator")
         plain = isinstance(released, Mapping) and all(isinstance(value, Tensor) for value in released.values())
         require(plain, f"{path} is not a generator: use {GENERATOR_FILE}, or the authors' plain state dict")
-        return Stored(_filled(Generator(official.SPEC), official.rename_tensors(released), path), Lineage(), {})
+        return Stored(_filled(_built(Generator, official.SPEC), official.rename_tensors(released), path), Lineage(), {})
     return _load(path, Generator, GeneratorSpec)
 
 
@@ -55,14 +56,23 @@ def load_recogniser(name: str, key: str = "recogniser") -> Stored[Recogniser]:
     return _load(locate(key, name, RECOGNISER_FILE), Recogniser, RecogniserSpec)
 
 
+def load_palm_check() -> PalmCheck:
+    return _load(ASSETS / PALM_CHECK_FILE, PalmCheck, PalmCheckSpec).network
+
+
 def _load(path: Path, kind: type[Network], spec: type) -> Stored[Network]:
     tensors, record = load_weights(path, kind.__name__.lower())
     try:
-        network, lineage = kind(typed_config(spec, record["spec"])), Lineage.from_record(record["lineage"])
+        network, lineage = _built(kind, typed_config(spec, record["spec"])), Lineage.from_record(record["lineage"])
         training = dict(record["training"])
     except (LookupError, TypeError, ValueError) as error:
         raise InputError(f"{path} describes a network that cannot be built: {first_line(error)}") from error
     return Stored(_filled(network, tensors, path), lineage, training)
+
+
+def _built(kind: type[Network], spec: Any) -> Network:
+    with torch.random.fork_rng(devices=[]):  # its random start is overwritten, and must not move the caller's stream
+        return kind(spec)
 
 
 def _filled(network: Network, tensors: Mapping[str, Tensor], path: Path) -> Network:

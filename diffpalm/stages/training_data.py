@@ -19,6 +19,7 @@ from diffpalm.runtime.seeding import derive_seed
 class TrainingData:
     images: np.ndarray  # uint8 (N, C, H, W)
     classes: np.ndarray  # from 0, with each dataset's identities kept apart
+    real: bool  # some of the images were not made by `generate`
     held_out_images: np.ndarray
     held_out_classes: np.ndarray
     held_out_real: bool  # thresholds set on synthetic palms do not hold for real ones
@@ -43,7 +44,15 @@ def training_data(
     classes = _joint_classes(training)
     images = np.load(folder / SCRATCH, mmap_mode="r")
     real = all(palms.manifest is None for palms in kept)
-    yield TrainingData(images[: len(classes)], classes, images[len(classes) :], _joint_classes(kept), real, lineage)
+    yield TrainingData(
+        images[: len(classes)],
+        classes,
+        any(palms.manifest is None for palms in training),
+        images[len(classes) :],
+        _joint_classes(kept),
+        real,
+        lineage,
+    )
     runtime.on_main((folder / SCRATCH).unlink)
 
 

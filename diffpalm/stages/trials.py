@@ -6,11 +6,9 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from tqdm import tqdm
 
 from diffpalm.data.datasets import Palms
 from diffpalm.data.external import ExternalFile
-from diffpalm.data.images import READ_BATCH
 from diffpalm.data.naming import Label
 from diffpalm.errors import require
 from diffpalm.metrics.pairs import Pairs, cosine_pairs, listed_pairs, matrix_pairs
@@ -34,14 +32,11 @@ def recogniser_trials(
     name: str, datasets: Sequence[Palms], cross_session: bool, allow_seen: bool, disturb: bool, config: RuntimeConfig
 ) -> list[Trial]:
     from diffpalm.runtime.device import start_runtime  # torch is not needed for the other kind of trial
-    from diffpalm.stages.embedding import disturbed, embed_images
-    from diffpalm.stages.models import load_recogniser
+    from diffpalm.stages.embedding import embed_palms, ready_recogniser
 
-    runtime, stored = start_runtime(config), load_recogniser(name)
+    runtime = start_runtime(config)
     require(runtime.world == 1, "evaluate runs as one process: start it without torchrun")
-    recogniser = stored.network.to(runtime.device)
-    runtime.accelerate(recogniser.trunk)
-    channels, size, _ = recogniser.shape
+    stored = ready_recogniser(name, runtime)
 
     def trial(palms: Palms) -> Trial:
         groups = _groups(palms.name, palms.labels, cross_session)
@@ -51,10 +46,7 @@ def recogniser_trials(
             )
 
         def pairs() -> Pairs:
-            batches = tqdm(palms.batches(size, channels), "Embedding", -(-len(palms.paths) // READ_BATCH), unit="batch")
-            return cosine_pairs(
-                embed_images(recogniser, disturbed(batches) if disturb else batches, len(palms.paths)), *groups
-            )
+            return cosine_pairs(embed_palms(stored.network, palms, disturb), *groups)
 
         return Trial(palms.name, pairs, palms.labels, list(map(str, palms.paths)))
 

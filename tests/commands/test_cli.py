@@ -12,7 +12,18 @@ from diffpalm.generate import GenerateConfig
 from diffpalm.train_diffusion import TrainDiffusionConfig
 from diffpalm.train_recog import TrainRecogConfig
 
-COMMANDS = ["fit_creases", "train_diffusion", "generate", "train_recog", "evaluate", "pipeline"]
+COMMANDS = [
+    "fit_creases",
+    "train_diffusion",
+    "generate",
+    "train_recog",
+    "evaluate",
+    "pipeline",
+    "assess",
+    "extract_roi",
+    "verify",
+    "export",
+]
 
 
 def jobs(command, schema, *arguments):

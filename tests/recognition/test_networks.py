@@ -15,7 +15,9 @@ from diffpalm.recognition.whitening import Whitening
 
 def build(backbone, size=112, colour="rgb", local_contrast=0, parts=1, mirror=False):
     options = OmegaConf.to_container(OmegaConf.load(CONFIGS / "backbone" / f"{backbone}.yaml"))
-    return Recogniser(RecogniserSpec(options, size, colour, local_contrast, parts, 64, mirror, whiten=0))
+    return Recogniser(
+        RecogniserSpec(options, size, colour, local_contrast, parts, 64, mirror, whiten=0, quality_head=False)
+    )
 
 
 @pytest.mark.parametrize(
@@ -31,7 +33,7 @@ def test_parameter_counts_are_insightfaces(backbone, count):
 @pytest.mark.parametrize("backbone", ["compact", "resnet18", "mobilefacenet", "vit_t"])
 def test_every_backbone_embeds_parts_and_trains_all_its_weights(backbone):
     recogniser = build(backbone, 64, "grey", local_contrast=2, parts=3)
-    parts = recogniser(torch.rand(3, 1, 64, 64))
+    parts, _ = recogniser(torch.rand(3, 1, 64, 64))
     assert parts.shape == (3, 9, 64)
     parts[0].sum().backward()
     assert all(weight.grad is not None for weight in recogniser.parameters() if weight.requires_grad)
@@ -67,9 +69,10 @@ def test_arcface_adds_an_angle_and_never_rewards_a_worse_one():
 def test_the_loss_has_its_known_value(loss, own):
     classifier = MarginClassifier(classes=2, parts=1, width=2, loss=loss, scale=10)
     classifier.centres.data = 5 * torch.eye(2)[:, None]
-    value, accuracy = classifier(torch.tensor([[[0.6, 0.8]]]), torch.tensor([0]), 0.3)
+    value, accuracy, certainty = classifier(torch.tensor([[[0.6, 0.8]]]), torch.tensor([0]), 0.3)
     assert value.item() == pytest.approx(math.log(1 + math.exp(10 * (0.8 - own))))
     assert accuracy == 0
+    assert certainty.item() == pytest.approx(0.6 / (0.8 + 1))
 
 
 def test_a_sampled_classifier_is_the_full_one_over_the_sampled_classes():
@@ -81,7 +84,7 @@ def test_a_sampled_classifier_is_the_full_one_over_the_sampled_classes():
 
     large, small = (MarginClassifier(classes, 2, 8, "arcface", 32) for classes in (100, 10))
     small.centres.data = large.centres.data[among]
-    loss, _ = large(embeddings, labels, 0.5, among)
+    loss, *_ = large(embeddings, labels, 0.5, among)
     torch.testing.assert_close(loss, small(embeddings, torch.tensor([among.tolist().index(n) for n in labels]), 0.5)[0])
     loss.backward()
     assert large.centres.grad.flatten(1).any(1).nonzero()[:, 0].tolist() == among.tolist()

@@ -7,6 +7,7 @@ local_contrast: 0.0
 parts: 1
 mirror_embedding: false
 whiten: 0
+quality_head: false
 loss: arcface
 margin: 0.5
 scale: 64

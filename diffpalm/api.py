@@ -1,0 +1,178 @@
+"""The Python API. It reads the commands' YAML for its defaults, and calls the code that they call."""
+
+import operator
+import os
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from omegaconf.errors import OmegaConfBaseException
+from PIL import Image
+from torch import Tensor
+from torch.utils.data import Dataset
+
+from diffpalm.config import BUNDLED, default_values, typed_config
+from diffpalm.data.images import fit_photo, read_photo, upright_pixels
+from diffpalm.data.pixels import to_bytes
+from diffpalm.errors import InputError, explain, require, require_choice, require_range
+from diffpalm.runtime.config import RuntimeConfig
+from diffpalm.runtime.device import choose_runtime
+from diffpalm.stages.config import GenerateConfig
+from diffpalm.stages.embedding import embed_images, ready_recogniser
+from diffpalm.stages.matching import PalmReader, calibrated_threshold
+from diffpalm.stages.synthesis import Pair, Synthesiser
+
+# A file, a Pillow image, or a (C, H, W) tensor: uint8, or floats from 0 to 1.
+ImageLike = str | os.PathLike[str] | Image.Image | Tensor
+
+_ONLY_FOR_FOLDERS = {"generator", "out", "ids", "samples", "save_creases", "max_similarity", "avoid", "recogniser"}
+
+
+class PalmGenerator:
+    """Invents palms. Identities and samples count from 1, and each is the image that `generate` writes for it."""
+
+    def __init__(self, config: GenerateConfig) -> None:
+        self._synthesiser = Synthesiser(config, choose_runtime(config))
+        self._synthesiser.runtime.accelerate(self._synthesiser.generator.unet)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return PalmGenerator, (self._synthesiser.config,)  # a DataLoader's workers load their own
+
+    def creases(self, identities: int | Iterable[int]) -> Tensor:
+        """uint8 (identities, 1, H, W), dark on white. A number n stands for identities 1 to n."""
+        return torch.from_numpy(np.stack([self._synthesiser.crease_map(i) for i in self._numbers(identities)]))
+
+    def generate(self, identities: int | Iterable[int], samples: int) -> Tensor:
+        """uint8 (identities, samples, C, H, W) on the CPU. A number n stands for identities 1 to n."""
+        require_range("samples", samples, 1)
+        pairs = [(identity, sample) for identity in self._numbers(identities) for sample in range(1, samples + 1)]
+        return self._render(pairs).unflatten(0, (-1, samples))
+
+    def _render(self, pairs: Sequence[Pair]) -> Tensor:
+        return torch.from_numpy(np.concatenate([to_bytes(images) for _, images in self._synthesiser.batches(pairs)]))
+
+    def _numbers(self, identities: int | Iterable[int]) -> list[int]:
+        numbers = list(
+            map(operator.index, identities if isinstance(identities, Iterable) else range(1, identities + 1))
+        )
+        require(numbers, "identities is empty")
+        for number in (min(numbers), max(numbers)):
+            require_range("an identity", number, 1, len(self._synthesiser.map_files) or 2**62)
+        return numbers
+
+
+class SyntheticPalms(Dataset[tuple[Any, int]]):
+    """`ids` × `samples` palms, made on demand. An item is a (C, H, W) image from 0 to 1, and a label from 0."""
+
+    def __init__(
+        self, generator: PalmGenerator, ids: int, samples: int, transform: Callable[[Tensor], Any] | None = None
+    ) -> None:
+        generator._numbers([ids])
+        require_range("samples", samples, 1)
+        self.generator, self.ids, self.samples, self.transform = generator, ids, samples, transform
+
+    def __len__(self) -> int:
+        return self.ids * self.samples
+
+    def __getitem__(self, index: int) -> tuple[Any, int]:
+        return self.__getitems__([index])[0]
+
+    def __getitems__(self, indices: Sequence[int]) -> list[tuple[Any, int]]:
+        """A DataLoader asks for a whole batch here, which is then sampled together."""
+        places = [divmod(range(len(self))[index], self.samples) for index in indices]
+        images = self.generator._render([(label + 1, sample + 1) for label, sample in places]) / 255
+        return [
+            (self.transform(image) if self.transform else image, label)
+            for image, (label, _) in zip(images, places, strict=True)
+        ]
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """It is true when the palms match. `score` is None when an image holds no palm, and `rejection` then says why."""
+
+    match: bool
+    score: float | None
+    threshold: float
+    rejection: str | None
+
+    def __bool__(self) -> bool:
+        return self.match
+
+
+class PalmRecogniser:
+    """Turns palms into unit vectors whose dot product is their score."""
+
+    def __init__(self, name: str, config: RuntimeConfig) -> None:
+        self._stored = ready_recogniser(name, choose_runtime(config))
+
+    def embed(self, rois: Iterable[ImageLike]) -> Tensor:
+        """Float32 (N, D) on the CPU, from ROIs of any size. A (N, C, H, W) tensor serves as a list of them."""
+        require(
+            not isinstance(rois, str | os.PathLike | Image.Image), "embed takes several images: put this one in a list"
+        )
+        network = self._stored.network
+        channels, size, _ = network.shape
+        pixels = [fit_photo(_as_photo(roi), size, channels) for roi in rois]
+        return torch.from_numpy(embed_images(network, [np.stack(pixels)] if pixels else [], len(pixels)))
+
+    def threshold(self, far: float | None = None) -> float:
+        """The stored threshold that keeps false matches within `far`, on the camera that it was calibrated on."""
+        return calibrated_threshold(self._stored, default_values("verify").far if far is None else far).value
+
+    def compare(
+        self,
+        first: ImageLike,
+        second: ImageLike,
+        threshold: float | None = None,
+        kind: str = "auto",
+        landmarker: str | None = None,
+    ) -> Comparison:
+        """Two ROIs or hand photos, as `verify` compares them. `kind` and `landmarker` are its keys."""
+        require_choice("kind", kind, ("auto", "roi", "photo"))
+        threshold = self.threshold() if threshold is None else threshold
+        reader = PalmReader(self._stored.network, kind, landmarker or default_values("verify").landmarker)
+        one, other = reader.read([_as_photo(first), _as_photo(second)])
+        score = one.score(other)
+        return Comparison(score is not None and score >= threshold, score, threshold, one.rejection or other.rejection)
+
+
+def load_generator(name: str | os.PathLike[str] = BUNDLED, **settings: Any) -> PalmGenerator:
+    """`name` and `settings` are the keys of `generate`: for example K=200, gamma=0.5, prior="joint", seed=3."""
+    for key in settings.keys() & _ONLY_FOR_FOLDERS:
+        raise InputError(f"{key} is a key of the generate command only")
+    plain = {key: os.fspath(value) if isinstance(value, os.PathLike) else value for key, value in settings.items()}
+    try:
+        return PalmGenerator(
+            typed_config(GenerateConfig, default_values("generate", plain, {"generator": os.fspath(name)}))
+        )
+    except OmegaConfBaseException as error:
+        raise InputError(explain(error)) from error
+
+
+def load_recogniser(
+    name: str | os.PathLike[str] = BUNDLED, device: str = "auto", precision: str = "auto"
+) -> PalmRecogniser:
+    """`name` is "bundled", an output folder of `train_recog`, or a weights file."""
+    return PalmRecogniser(os.fspath(name), RuntimeConfig(None, device, precision, "false"))
+
+
+def _as_photo(image: ImageLike) -> np.ndarray:
+    if isinstance(image, Image.Image):
+        return upright_pixels(image)
+    if isinstance(image, str | os.PathLike):
+        return read_photo(Path(image))
+    require(
+        isinstance(image, Tensor), f"an image must be a path, a Pillow image or a tensor, not {type(image).__name__}"
+    )
+    require(image.ndim == 3 and len(image) in (1, 3), f"an image must be (1 or 3, H, W), got {tuple(image.shape)}")
+    if image.dtype != torch.uint8:
+        require(
+            image.is_floating_point() and image.min() >= 0 and image.max() <= 1,
+            "an image must be uint8, or floats from 0 to 1",
+        )
+        image = (255 * image.detach().float()).round().byte()
+    return image.cpu().expand(3, -1, -1).permute(1, 2, 0).contiguous().numpy()

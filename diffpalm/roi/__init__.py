@@ -1,0 +1,1 @@
+"""From a hand photo to the square of its palm (supplement §6.2)."""

@@ -1,0 +1,149 @@
+"""The figures that `assess` reports for one dataset."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import torch
+
+from diffpalm.data.datasets import Palms
+from diffpalm.data.pixels import to_bytes, to_unit
+from diffpalm.metrics.distribution import cmmd, coverage, frechet_distance
+from diffpalm.metrics.identity import consistency, nearest_earlier, uniqueness
+from diffpalm.metrics.pairs import cosine_pairs, listed_pairs
+from diffpalm.metrics.quality import REJECTED, error_versus_reject
+from diffpalm.metrics.verification import Verification, verify_pairs
+from diffpalm.recognition.filters import blur, blur_matrix
+from diffpalm.recognition.recogniser import Recogniser
+from diffpalm.runtime.seeding import torch_stream
+from diffpalm.stages.embedding import describe_images
+from diffpalm.stages.features import PUBLISHED_CMMD, Extractor
+from diffpalm.stages.leak_audit import Leaks
+from diffpalm.stages.profiles import Profile
+from diffpalm.stages.training_data import spread
+
+THRESHOLDS = np.linspace(0, 1, 51)
+_RATES = (
+    "eer",
+    "fmr100",
+    "fmr1000",
+    "fdr",
+    "genuine_mean",
+    "genuine_std",
+    "impostor_mean",
+    "impostor_std",
+    "genuine_pairs",
+    "impostor_pairs",
+)
+_REALISM = ("fid", "cmmd", "precision", "recall")
+_NEIGHBOURS = 3
+_BLURS, _NOISES = (0, 1, 2, 3, 4), (0, 0.1, 0.2, 0.4, 0.8)
+
+
+@dataclass
+class Assessment:
+    profile: Profile
+    metrics: dict[str, Any]
+    scores: Verification | None
+    to_earlier: tuple[np.ndarray, np.ndarray]
+    leaks: Leaks | None = None
+
+
+def assess_identities(profile: Profile, recogniser: Recogniser, threshold: float, real: Profile | None) -> Assessment:
+    to_earlier, classes = nearest_earlier(profile.centres), profile.classes[profile.sample_rows]
+    at = np.array([threshold, *THRESHOLDS])
+    unique, consistent = (
+        uniqueness(to_earlier[0], at).tolist(),
+        consistency(profile.to_centre, profile.classes, at).tolist(),
+    )
+    has_pairs = 1 < len(set(classes)) < len(classes)
+    scores = verify_pairs(cosine_pairs(profile.sample, classes)) if has_pairs else None
+    metrics: dict[str, Any] = {
+        "identities": len(profile.centres),
+        "images": len(profile.classes),
+        "scored_images": len(classes),
+        "uniqueness": unique[0],
+        "consistency": consistent[0] if has_pairs else None,  # a lone image is its own centre
+        "diversity": float(profile.spreads.mean()) if has_pairs else None,
+        **{key: scores.metrics[key] if scores else None for key in _RATES},
+        **dict.fromkeys((*_REALISM, "realism", "against_real", "quality", "leak")),
+        "curves": {"threshold": THRESHOLDS.tolist(), "uniqueness": unique[1:], "consistency": consistent[1:]},
+    }
+    first, second = _genuine_pairs(classes)
+    genuine = np.concatenate(
+        [
+            np.einsum("ij,ij->i", profile.sample[a], profile.sample[b])
+            for a, b in zip(*(np.array_split(x, 64) for x in (first, second)), strict=True)
+        ]
+    )
+    if real and has_pairs:
+        ours, theirs = (each.sample[spread(len(each.sample), 2000)] for each in (profile, real))
+        rates = verify_pairs(listed_pairs(genuine, (ours @ theirs.T).ravel())).metrics
+        metrics["against_real"] = {key: rates[key] for key in _RATES}
+    if recogniser.quality:
+        qualities = profile.qualities[profile.sample_rows]
+        errors = (
+            error_versus_reject(genuine, np.minimum(qualities[first], qualities[second])).tolist()
+            if has_pairs
+            else None
+        )
+        metrics["quality"] = {
+            "mean": float(profile.qualities.mean()),
+            "std": float(profile.qualities.std()),
+            "error_versus_reject": errors and {"rejected": REJECTED.tolist(), "fnmr": errors},
+            **_quality_when_degraded(profile.palms, recogniser),
+        }
+    return Assessment(profile, metrics, scores, to_earlier)
+
+
+def _genuine_pairs(classes: np.ndarray) -> tuple[np.ndarray, ...]:
+    return np.nonzero(np.triu(classes[:, None] == classes, 1))
+
+
+def _quality_when_degraded(palms: Palms, recogniser: Recogniser) -> dict[str, Any]:
+    """Blur is σ in pixels. Noise is a share of each image's own deviation."""
+    channels, size, _ = recogniser.shape
+    images = to_unit(next(palms.balanced(128).batches(size, channels)))
+    noise = torch.randn(images.shape, generator=torch_stream(0)) * images.std((1, 2, 3), keepdim=True)
+
+    def curve(levels: tuple[float, ...], degrade: Callable[[float], torch.Tensor]) -> dict[str, Any]:
+        means = [float(describe_images(recogniser, to_bytes(degrade(level)))[1].mean()) for level in levels]
+        return {"level": levels, "quality": means}
+
+    return {
+        "blur": curve(_BLURS, lambda sigma: blur(images, blur_matrix(size, float(sigma)))),
+        "noise": curve(_NOISES, lambda share: images + share * noise),
+    }
+
+
+class Realism:
+    """A dataset against one half of the real palms, beside the other half against it, at equal sizes."""
+
+    def __init__(self, real: Palms, extractor: Extractor, most: int) -> None:
+        self.extractor = extractor
+        halves = [real.only(real.identities[start::2]).balanced(most) for start in (0, 1)]
+        self.reference, self.other_half = map(extractor, halves)
+        self.palms = len(real.identities) // 2
+
+    def __call__(self, palms: Palms) -> dict[str, Any]:
+        count = min(len(self.reference), len(self.other_half), len(palms.paths))
+        # One image an identity: otherwise each point's neighbours are its own palm's other photos.
+        distinct = min(self.palms, len(palms.identities), count)
+        details = {
+            "extractor": self.extractor.name,
+            "images": count,
+            "images_for_precision_and_recall": distinct,
+            "comparable_with_published": ["cmmd"] if self.extractor.name == PUBLISHED_CMMD else [],
+            "real_halves": self._compare(self.other_half[:count], distinct),
+        }
+        return self._compare(self.extractor(palms.balanced(count)), distinct) | {"realism": details}
+
+    def _compare(self, features: np.ndarray, distinct: int) -> dict[str, Any]:
+        reference, figures = self.reference[: len(features)], dict.fromkeys(_REALISM)
+        if len(features) > 1:
+            figures |= {"fid": frechet_distance(features, reference), "cmmd": cmmd(features, reference)}
+        if distinct > _NEIGHBOURS:
+            ours, theirs = features[:distinct], reference[:distinct]
+            figures |= {"precision": coverage(ours, theirs, _NEIGHBOURS), "recall": coverage(theirs, ours, _NEIGHBOURS)}
+        return figures

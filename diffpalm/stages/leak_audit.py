@@ -1,0 +1,68 @@
+"""The leak audit: every synthetic image against every real training palm, as it is and mirrored."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from diffpalm.data.datasets import Palms
+from diffpalm.errors import require
+from diffpalm.metrics.leak import audit, real_scale
+from diffpalm.recognition.recogniser import Recogniser
+from diffpalm.stages.models import Stored
+from diffpalm.stages.profiles import Profile, profile_palms
+
+_CLOSEST = 8
+
+
+def real_gallery(palms: Palms, recogniser: Recogniser) -> tuple[Profile, np.ndarray]:
+    """Each palm's centre, then each one's mirrored centre: a generator trained on mirrors could leak either."""
+    plain, mirrored = (profile_palms(palms, recogniser, mirrored=mirrored) for mirrored in (False, True))
+    return plain, np.concatenate([plain.centres, mirrored.centres])
+
+
+@dataclass
+class Leaks:
+    metrics: dict[str, Any]
+    to_real: np.ndarray  # for each identity
+    compared: tuple[np.ndarray, np.ndarray] | None
+    closest_rows: list[tuple[int, int]]  # the closest pairs, as rows of the synthetic and of the real profile
+
+
+class Auditor:
+    def __init__(self, stored: Stored[Recogniser], real: Palms, unseen: Palms | None) -> None:
+        require(
+            not (stored.training.get("trained_on_real") and stored.lineage.seen(real).any()),
+            "leak_recogniser= was trained on real=, which biases the audit: use one trained on synthetic palms",
+        )
+        self.recogniser = stored.network
+        self.real, gallery = real_gallery(real, self.recogniser)
+        self.scale = real_scale(self.real.sample, self.real.classes[self.real.sample_rows], gallery)
+        self.galleries, self.compared_palms = [gallery], 0
+        if unseen:
+            others = real_gallery(unseen, self.recogniser)[1]
+            self.compared_palms = min(len(gallery), len(others)) // 2
+            for centres in (gallery, others):
+                self.galleries.append(
+                    centres.reshape(2, len(centres) // 2, -1)[:, : self.compared_palms].reshape(
+                        2 * self.compared_palms, -1
+                    )
+                )
+
+    def __call__(self, profile: Profile) -> Leaks:
+        """`profile` was made with our recogniser and our galleries."""
+        to_real, *others = (scores[profile.best_of_each(scores)] for scores, _ in profile.to_galleries)
+        compared = (others[0], others[1]) if others else None
+        metrics = audit(to_real, self.scale, compared)
+        if compared:
+            metrics["unseen"]["palms"] = self.compared_palms
+        scores, places = profile.to_galleries[0]
+        rows, names, real_names = profile.best_of_each(scores), profile.palms.identities, self.real.palms.identities
+        metrics["closest"], closest_rows = [], []
+        for rank, identity in enumerate(np.argsort(-to_real, kind="stable")[: max(_CLOSEST, metrics["matches"])]):
+            mirrored, palm = divmod(int(places[rows[identity]]), len(real_names))
+            entry = {"identity": names[identity], "real": real_names[palm], "mirrored": bool(mirrored)}
+            metrics["closest"].append(entry | {"score": float(to_real[identity])})
+            if rank < _CLOSEST:
+                closest_rows.append((int(rows[identity]), int(self.real.rows_of(palm)[0])))
+        return Leaks(metrics, to_real, compared, closest_rows)
