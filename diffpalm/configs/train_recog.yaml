@@ -42,6 +42,7 @@ augment:                # random changes to each training image
   light: 0.3            # largest change of log gamma, and of log brightness across the image
   blur: 1.0             # largest blur, as σ in pixels
   noise: 0.05           # strongest noise, as a share of the image's own deviation
+  damage: 0.06          # share of images that are heavily blurred or noisy, so that quality_head learns of them
   rand_ops: 0           # RandAugment's number of operations
   rand_magnitude: 4     # RandAugment's magnitude, of 30
 

@@ -11,7 +11,8 @@ from diffpalm.recognition.filters import blur, blur_matrix
 from diffpalm.recognition.randaugment import DRAWS_PER_OP, rand_augment
 
 _WARP_KNOTS = 4
-_DRAWS = (6, 2 * _WARP_KNOTS**2, 3, 9)
+_HEAVY_BLUR, _HEAVY_NOISE = 5.0, 1.0
+_DRAWS = (7, 2 * _WARP_KNOTS**2, 4, 9)
 
 
 def draws_needed(config: AugmentConfig) -> int:
@@ -31,7 +32,7 @@ def augment(images: Tensor, draws: Tensor, config: AugmentConfig) -> Tensor:
     pose, warp, camera, shading = (2 * draws[:, : sum(_DRAWS)].to(images.device) - 1).split(_DRAWS, dim=1)
     if config.turn or config.shift or config.scale or config.warp:
         images = _move(images, pose, warp, config)
-    gamma, softness, grain = camera.T[..., None, None, None]
+    gamma, softness, grain, luck = camera.T[..., None, None, None]
     if config.light:
         gain = F.interpolate(
             torch.exp(config.light * (shading.reshape(-1, 1, 3, 3) - 1) / 2),
@@ -40,11 +41,15 @@ def augment(images: Tensor, draws: Tensor, config: AugmentConfig) -> Tensor:
             align_corners=True,
         )
         images = 2 * gain * (images / 2 + 0.5).clamp(1e-3, 1) ** torch.exp(config.light * gamma) - 1
-    # Half of the images get no blur, and half no noise.
-    if config.blur:
-        images = blur(images, blur_matrix(images.shape[-1], config.blur * softness[..., 0, 0]))
-    if config.noise:
-        strength = config.noise * grain.clamp_min(0) * images.std((1, 2, 3), keepdim=True)
+    # Half of the images get no blur, and half no noise. The damaged few get much more of one or the other.
+    sigma, share = config.blur * softness.clamp_min(0), config.noise * grain.clamp_min(0)
+    damaged = luck < 2 * config.damage - 1
+    sigma = torch.where(damaged & (grain < 0), _HEAVY_BLUR * (softness + 1) / 2, sigma)
+    share = torch.where(damaged & (grain > 0), _HEAVY_NOISE * grain, share)
+    if config.blur or config.damage:
+        images = blur(images, blur_matrix(images.shape[-1], sigma[..., 0, 0]))
+    if config.noise or config.damage:
+        strength = share * images.std((1, 2, 3), keepdim=True)
         images = images + strength * math.sqrt(12) * (torch.rand_like(images) - 0.5)
     return rand_augment(images, draws[:, sum(_DRAWS) :], config.rand_magnitude) if config.rand_ops else images
 
@@ -61,4 +66,6 @@ def _move(images: Tensor, pose: Tensor, warp: Tensor, config: AugmentConfig) -> 
     knots = 2 * config.warp * warp.reshape(-1, 2, _WARP_KNOTS, _WARP_KNOTS)
     field = field + F.interpolate(knots, coarse, mode="bicubic", align_corners=True)
     grid = F.interpolate(field.contiguous(), images.shape[2:], mode="bilinear", align_corners=True)
-    return F.grid_sample(images, grid.permute(0, 2, 3, 1), padding_mode="border", align_corners=True)
+    moved = F.grid_sample(images, grid.permute(0, 2, 3, 1), padding_mode="border", align_corners=True)
+    # A fifth get black where the picture ends, as crops at a photo's edge do.
+    return moved.masked_fill_((grid.abs().amax(1, keepdim=True) > 1.01) & (pose[:, 6] < -0.6).view(-1, 1, 1, 1), -1)

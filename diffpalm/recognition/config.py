@@ -39,12 +39,13 @@ class AugmentConfig:
     light: float
     blur: float
     noise: float
+    damage: float
     rand_ops: int
     rand_magnitude: int
 
     def __post_init__(self) -> None:
         require_range("augment.turn", self.turn, 0, 180)
-        for key in ("shift", "scale", "warp", "light", "noise"):
+        for key in ("shift", "scale", "warp", "light", "noise", "damage"):
             require_range(f"augment.{key}", getattr(self, key), 0, 1)
         require_range("augment.blur", self.blur, 0, 16)
         require_range("augment.rand_ops", self.rand_ops, 0, 16)

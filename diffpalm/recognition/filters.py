@@ -22,4 +22,6 @@ def local_contrast(images: Tensor, matrix: Tensor) -> Tensor:
     """Subtract the local mean and divide by the local deviation. Lighting and exposure drop out."""
     detail = images - blur(images, matrix)
     variance = blur(detail.square(), matrix)
-    return detail * torch.rsqrt(variance + 0.1 * variance.mean((1, 2, 3), keepdim=True) + 1e-6)
+    # The floor is a geometric mean, so that one hard edge, such as a black corner, does not mute the rest.
+    floor = 0.2 * (variance + 1e-6).log().mean((1, 2, 3), keepdim=True).exp()
+    return detail * torch.rsqrt(variance + floor + 1e-6)

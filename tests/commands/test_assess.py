@@ -71,7 +71,7 @@ def test_the_audit_finds_planted_palms_and_the_page_hides_them(run, generated, s
     changes = {
         7: lambda image: image.rotate(2, Image.Resampling.BICUBIC, translate=(2, -1)),
         19: lambda image: image.transpose(Image.Transpose.FLIP_LEFT_RIGHT).filter(ImageFilter.GaussianBlur(0.7)),
-        33: lambda image: image.crop((3, 3, 126, 126)).point(lambda value: 1.3 * value),
+        33: lambda image: image.crop((3, 3, 126, 126)).point(lambda value: 0.8 * value + 30),
     }
     for palm, change in changes.items():  # one image each, inside a synthetic identity
         change(Image.open(tongji / "session2" / f"{10 * palm:05d}.png")).save(

@@ -31,7 +31,9 @@ def on_clutter(photo, rng):
     blocks = Image.fromarray(rng.integers(256, size=(18, 24, 3), dtype=np.uint8)).resize(
         photo.size, Image.Resampling.NEAREST
     )
-    return Image.composite(photo, blocks, photo.getchannel("R").point(lambda red: 255 * (red > 75)))
+    red = photo.getchannel("R")
+    cloth = np.percentile(red, 15)
+    return Image.composite(photo, blocks, red.point(lambda value: 255 * (value > 15 + 2.5 * cloth)))
 
 
 def test_a_frame_turns_and_shrinks_without_mirroring():
@@ -58,7 +60,9 @@ def test_crops_match_tongjis_own_and_other_commands_read_them(run, hands, shared
     run("extract_roi", f"data={hands}", "out=rois")
     assert len(list((tmp_path / "rois").glob("*/*.png"))) == 21
     for ours in (tmp_path / "rois" / "tongji").iterdir():
-        assert similarity(ours, shared / "data" / "tongji" / "session1" / ours.name) > 0.7
+        assert similarity(
+            ours, shared / "data" / "tongji" / "session1" / ours.name
+        ) > diffpalm.load_recogniser().threshold(1e-4)
     run("evaluate", "data=rois/coep", r"naming=IMG_(\d+)", "out=e")
     assert '"eer": 0.0,' in (tmp_path / "e" / "metrics.json").read_text()
     run("export", "data=rois", "out=all.npz")

@@ -14,6 +14,7 @@ NONE = {
     "light": 0,
     "blur": 0,
     "noise": 0,
+    "damage": 0,
     "rand_ops": 0,
     "rand_magnitude": 4,
 }
@@ -47,7 +48,7 @@ def test_the_largest_draw_moves_by_the_stated_amount(images, change, expected):
 
 
 def test_each_image_follows_its_own_draws(images):
-    config = AugmentConfig(5, 0.05, 0.05, 0.02, 0.3, 1, 0, 4, 30)
+    config = AugmentConfig(5, 0.05, 0.05, 0.02, 0.3, 1, 0, 0, 4, 30)
     draws = torch.rand(8, draws_needed(config), generator=torch.Generator().manual_seed(1))
     whole = augment(2 * images - 1, draws, config)
     assert (whole[3:5] - augment(2 * images[3:5] - 1, draws[3:5], config)).abs().mean() < 1e-3

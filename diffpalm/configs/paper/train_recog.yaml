@@ -14,7 +14,7 @@ scale: 64
 margin_warmup: 0.0
 sampled_classes: 1000000
 orientations: 2
-augment: {turn: 0, shift: 0, scale: 0, warp: 0, light: 0, blur: 0, noise: 0, rand_ops: 4, rand_magnitude: 4}
+augment: {turn: 0, shift: 0, scale: 0, warp: 0, light: 0, blur: 0, noise: 0, damage: 0, rand_ops: 4, rand_magnitude: 4}
 epochs: 20
 batch_size: 256
 optimizer: sgd
