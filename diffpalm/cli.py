@@ -8,7 +8,8 @@ import re
 import sys
 import tempfile
 import typing
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, TypeVar
 from unittest import mock
@@ -42,11 +43,21 @@ def run(
     if {"-h", "--help"} & set(arguments):
         print(_help(command, main))
         return
-    try:
+    with _one_line_errors():
         _launch(command, schema, main, arguments)
+
+
+@contextmanager
+def _one_line_errors() -> Iterator[None]:
+    try:
+        yield
     except (InputError, OSError, HydraException, OmegaConfBaseException, yaml.YAMLError) as error:
-        if os.environ.get("RANK", "0") == "0" or not isinstance(error, InputError):
-            print(f"error: {explain(error)}", file=sys.stderr)
+        print(f"error: {explain(error)}", file=sys.stderr)
+        raise SystemExit(2) from None
+    except (MemoryError, RuntimeError) as error:
+        if "MemoryError" not in type(error).__name__:  # torch's own cannot be named without importing torch
+            raise
+        print("error: out of memory: lower batch_size, or set micro_batch when training", file=sys.stderr)
         raise SystemExit(2) from None
     except KeyboardInterrupt:
         print("Stopped. Run the same command to carry on.", file=sys.stderr)
@@ -68,6 +79,7 @@ def _launch(command: str, schema: type[Config], main: Callable[[Config], object]
         each.key_or_group for each in OverridesParser.create().parse_overrides(overrides) if each.is_sweep_override()
     }
 
+    @_one_line_errors()  # here too, or Hydra would add a line of its own
     def job(composed: DictConfig) -> None:
         config = typed_config(schema, composed)
         raw_out = typing.cast(dict, OmegaConf.to_container(composed))["out"]
@@ -142,6 +154,10 @@ def _load_overlay(command: str, name: str, groups: dict[str, list[Path]], given:
             choices[group] = overlay.pop(group)
         elif group in given:
             del overlay[group]
+        elif isinstance(overlay[group], dict) and "name" in overlay[group]:
+            # Start from a file of the same kind, whose keys are the ones that this function takes.
+            kinds = {yaml.safe_load(file.read_bytes()).get("name"): file.stem for file in groups[group]}
+            choices[group] = kinds.get(overlay[group]["name"], overlay[group]["name"])
     ConfigStore.instance().store("file", overlay, group="overlay", package="_global_")
     return choices
 

@@ -8,7 +8,7 @@ from diffpalm.config import BUNDLED, RECOGNISER_FILE, locate
 from diffpalm.data.config import DATA_KEYS, DataConfig
 from diffpalm.errors import require, require_choice, require_range
 from diffpalm.runtime.config import RuntimeConfig
-from diffpalm.runtime.files import digest_files, read_json, write_json
+from diffpalm.runtime.files import digest_files, digest_value, read_json, write_json
 from diffpalm.runtime.output import Output
 
 METRICS = "metrics.json"
@@ -48,7 +48,8 @@ def main(config: EvaluateConfig) -> Path:
     cross_session = config.protocol == "cross_session"
     key = "embeddings" if config.embeddings else "scores" if config.scores else "recogniser"
     source = locate(key, getattr(config, key), RECOGNISER_FILE if key == "recogniser" else f"{key}.npz")
-    inputs = {key: digest_files([source]), "data": [[palms.name, palms.digest()] for palms in datasets]}
+    data = [digest_value([palms.name, palms.digest(), palms.labels]) for palms in datasets]
+    inputs = {key: digest_files([source]), "data": data, "precision": config.precision}
     output = Output.of("evaluate", config, "scores", free=DATA_KEYS, **inputs)
     with output.claim(config) as folder:
         if not output.finished(METRICS):

@@ -98,8 +98,13 @@ def main(config: VerifyConfig) -> None:
     }
     if searching:
         result |= {"identity": candidates[0]["identity"] if match else None, "candidates": candidates}
+        result["far_of_search"] = threshold.far and float(f"{min(1, threshold.far * len(gallery)):.3g}")
     if threshold.far:
         result["note"] = _NOTE
+        if searching and result["far_of_search"] > config.far:
+            result["note"] += (
+                f" In a gallery this large, a stranger may match with a chance of {result['far_of_search']}."
+            )
     if config.out:
         inputs = {
             "probe": [probe],

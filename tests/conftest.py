@@ -44,9 +44,9 @@ def refused(run, capsys):
         with pytest.raises(SystemExit) as stop:
             run(*arguments)
         assert stop.value.code == 2
-        last = capsys.readouterr().err.splitlines()[-1]
-        assert last.startswith("error: ")
-        return last
+        (line,) = (line for line in capsys.readouterr().err.splitlines() if line.strip() and "|" not in line)  # no bars
+        assert line.startswith("error: ")
+        return line
 
     return attempt
 

@@ -22,7 +22,7 @@ deform: 0.0             # bend each sample as real photos of one palm differ (Fl
 deformation_fit: bundled  # the fitted fields: bundled, or a file from scripts/fit_deformations.py
 save_creases: false     # also write each identity's map to creases/
 
-max_similarity: null    # drop identities whose cosine to an earlier one, or to a palm of avoid=, is above this
+max_similarity: null    # drop identities whose first sample is above this cosine to an earlier one's, or to avoid=
 avoid: null             # real palms to keep away from: a folder or a list file
 recogniser: bundled     # measures that cosine
 

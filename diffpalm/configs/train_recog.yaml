@@ -30,7 +30,7 @@ quality_head: true      # also learn to score each image's quality (CR-FIQA), wh
 
 loss: cosface           # cosface or arcface
 margin: 0.3             # the margin m
-scale: 32               # the scale s
+logit_scale: 32         # the scale s
 margin_warmup: 0.4      # share of the run over which the margin rises from 0
 sampled_classes: 8192   # with more classes than this, each step compares with a sample (Partial FC)
 orientations: 2         # identities made of each palm: 2 adds its mirror, 4 turns both over, 8 transposes those

@@ -61,7 +61,7 @@ class DataKeys:
             require_choice("split", split, ("all", "train", "test", "auto"))
             require_choice("rotate", str(rotate), ("0", "90", "180", "270", "-90"))
             ranges = None if identities is None else parse_ranges(str(identities))
-            chosen = half if split == "auto" else split
+            chosen = split if split != "auto" else "all" if ranges else half
             sources.append(Source(Path(str(path)).expanduser(), str(naming), ranges, chosen, int(rotate) % 360, name))
         return sources
 

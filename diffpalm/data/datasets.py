@@ -29,6 +29,7 @@ class Palms:
     paths: list[Path]
     labels: list[Label]
     manifest: dict[str, Any] | None  # if `generate` made it
+    from_photos: bool = False  # if `extract_roi` did
 
     @property
     def identities(self) -> list[str]:
@@ -99,10 +100,11 @@ def open_datasets(sources: Sequence[Source], need_identities: bool = True) -> li
 def open_palms(source: Source, need_identities: bool = True) -> Palms:
     root = source.path
     require(root.exists(), f"{source.key}={root} does not exist")
-    name, manifest = root.resolve().name, None
+    name, manifest, made_by = root.resolve().name, None, None
     if root.is_file():
         name, naming = root.stem, "list"
         paths, labels = _read_list(root)
+        manifest = _listed_manifest(root, paths)
     else:
         naming = source.naming
         made_by = _our_output(root)
@@ -121,7 +123,7 @@ def open_palms(source: Source, need_identities: bool = True) -> Palms:
                     raise
                 naming = "single"
         labels = apply_rule(naming, names)
-    palms = Palms(name, naming, source.rotate, paths, labels, manifest)
+    palms = Palms(name, naming, source.rotate, paths, labels, manifest, from_photos=bool(made_by) and not manifest)
     return palms.only(choose_identities(palms.identities, source))
 
 
@@ -150,6 +152,18 @@ def _our_output(folder: Path) -> tuple[Path, dict[str, Any]] | None:
             require(manifest["complete"], f"{folder} is unfinished: run its {command} command again")
             return candidate, manifest
     return None
+
+
+def _listed_manifest(path: Path, images: Sequence[Path]) -> dict[str, Any] | None:
+    """Generated images keep their lineage when a list picks them out."""
+    roots = {folder.resolve().parent for folder in {image.parent for image in images}}
+    outputs = filter(None, (_our_output(root) for root in roots if root.name == IMAGES))
+    manifests = [manifest for _, manifest in outputs if manifest["command"] == "generate"]
+    require(
+        not manifests or len(roots) == 1,
+        f"{path} mixes a generated dataset with other images: give each apart, as data=[a,b]",
+    )
+    return manifests[0] if manifests else None
 
 
 def _read_list(path: Path) -> tuple[list[Path], list[Label]]:

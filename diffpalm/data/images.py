@@ -13,7 +13,8 @@ from PIL import Image, ImageOps
 from diffpalm.errors import InputError, first_line, require
 from diffpalm.runtime.files import atomic
 
-EXTENSIONS = {".png", ".jpg", ".jpeg", ".bmp", ".tif", ".tiff", ".webp", ".pgm", ".ppm"}
+EXTENSIONS = {".png", ".jpg", ".jpeg", ".bmp", ".tif", ".tiff", ".webp", ".pgm", ".ppm", ".avif"}
+EXTENSIONS |= {".heic", ".heif"}  # Pillow cannot read these, and a named error beats skipping them unseen
 MAX_PIXELS = 80_000_000
 READ_BATCH = 256
 _PHOTO_SIDE = 750

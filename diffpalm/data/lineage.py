@@ -2,7 +2,7 @@
 
 import base64
 import functools
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -31,8 +31,8 @@ def image_hashes(thumbnails: np.ndarray) -> np.ndarray:
     return np.packbits(scipy.fft.dctn(thumbnails.astype(np.float32), axes=(1, 2))[:, rows, columns] > 0, axis=1)
 
 
-def _thumbnails(palms: Palms) -> np.ndarray:
-    return np.concatenate(list(palms.batches(_SIDE, 1)))[:, 0]
+def _thumbnails(palms: Palms) -> Iterator[np.ndarray]:
+    return (batch[:, 0] for batch in palms.batches(_SIDE, 1))
 
 
 def nearest_distances(queries: np.ndarray, known: np.ndarray) -> np.ndarray:
@@ -58,10 +58,10 @@ class Lineage:
         total = cls()
         for palms in datasets:
             if palms.manifest is None:
-                total |= cls(image_hashes(_thumbnails(palms)))
+                total |= cls(np.concatenate(list(map(image_hashes, _thumbnails(palms)))))
             else:
                 total |= cls.from_record(palms.manifest["lineage"])
-                total |= cls(generated={palms.manifest["fingerprint"]: palms.identities})
+                total |= cls(generated={palms.manifest["fingerprint"]: [path.parent.name for path in palms.paths]})
         return total
 
     def __or__(self, other: "Lineage") -> "Lineage":
@@ -75,12 +75,14 @@ class Lineage:
         """True for each image that is in this lineage, even if it has since been turned or mirrored."""
         if palms.manifest is not None:
             trained = set(self.generated.get(palms.manifest["fingerprint"], ()))
-            return np.array([label.identity in trained for label in palms.labels])
+            return np.array([path.parent.name in trained for path in palms.paths])
         return self.seen_images(palms)
 
     def seen_images(self, palms: Palms) -> np.ndarray:
         """By the hashes alone."""
-        upright = _thumbnails(palms)
+        return np.concatenate(list(map(self._knows, _thumbnails(palms))))
+
+    def _knows(self, upright: np.ndarray) -> np.ndarray:
         views = [np.rot90(view, turns, axes=(1, 2)) for view in (upright, upright[..., ::-1]) for turns in range(4)]
         distances = nearest_distances(np.concatenate([image_hashes(view) for view in views]), self.hashes)
         # A blank image has no coefficients to speak of, and is nobody's palm.

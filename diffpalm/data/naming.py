@@ -62,7 +62,7 @@ PUBLISHED: dict[str, Rule] = {
 }
 RULES: dict[str, Rule] = {
     **PUBLISHED,
-    "numbered": _pattern_rule(r"/(\d+)_\d+(?:[-_ ]roi)?\.\w+$"),
+    "numbered": _pattern_rule(r"/(\d{1,7})_\d+(?:[-_ ]roi)?\.\w+$"),  # eight digits would be a date
     "folders": _folders,
     "single": lambda path: Label(path.partition("/")[2]),
 }
@@ -96,14 +96,22 @@ def apply_rule(naming: str, paths: Sequence[str]) -> list[Label]:
 def detect_rule(paths: Sequence[str]) -> str:
     """The one rule that explains these paths. If none does, or several disagree, say so."""
     fitting = [name for name in PUBLISHED if all(_recognises(name, path) for path in paths)]
-    if not fitting and all(map(RULES["numbered"], paths)):
+    # Folders that these two rules ignore could be people or hands, unless they only name sessions or splits.
+    folders = {folder for folder, _, _ in (path.rpartition("/") for path in paths)}
+    one_place = (
+        len({tuple(part for part in folder.split("/") if not _NOT_A_PALM.fullmatch(part)) for folder in folders}) == 1
+    )
+    if "tongji" in fitting and not one_place:
+        fitting.remove("tongji")
+    by_folder = _is_folder_per_palm(paths)
+    if not fitting and (one_place or by_folder) and all(map(RULES["numbered"], paths)):
         fitting.append("numbered")
-    if _is_folder_per_palm(paths):
+    if by_folder:
         fitting.append("folders")
     if not fitting:
         for name in PUBLISHED:
             strays = [path for path in paths if not _recognises(name, path)]
-            if len(strays) < len(paths) / 2:
+            if 0 < len(strays) < len(paths) / 2:
                 raise InputError(f"{strays[0]} does not fit naming={name}, as the files around it do")
         raise InputError(
             f"cannot tell which palm {paths[0]} shows: set naming= to {', '.join(RULES)} or a regular expression"
@@ -124,7 +132,7 @@ def _grouping(labels: Sequence[Label]) -> tuple[int, ...]:
     return tuple(seen.setdefault(label.identity, len(seen)) for label in labels)
 
 
-_SIDE = re.compile(r"(?<![a-z])(?:(l)(?:eft)?|(r)(?:ight)?)(?:[-_ ]?hand)?(?![a-z])", re.IGNORECASE)
+_SIDE = re.compile(r"(?<![a-z])(?:(l)(?:eft|h)?|(r)(?:ight|h)?)(?:[-_ ]?(?:hand|palm))?(?![a-z])", re.IGNORECASE)
 _NOT_A_PALM = re.compile(
     r"(session|sess|day|visit)[-_ ]?\d+.*|train\w*|test\w*|val|validation|gallery|probe|images?|rois?", re.IGNORECASE
 )

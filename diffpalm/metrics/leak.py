@@ -1,5 +1,6 @@
 """Does a synthetic set hold a real person? Real strangers set the scale, so no threshold is guessed."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,7 +13,8 @@ _SIGNIFICANCE = 0.01
 class Scale:
     match: float  # the closest that any real palm comes to another
     copy: float  # halfway from there to where a real image typically lies from its own palm
-    palms: int
+    palms: int  # how many set it
+    suspects: Sequence[int] = ()  # palms left out: so close to another that a label is likely wrong
 
 
 def real_scale(embeddings: np.ndarray, classes: np.ndarray, gallery: np.ndarray) -> Scale:
@@ -24,8 +26,14 @@ def real_scale(embeddings: np.ndarray, classes: np.ndarray, gallery: np.ndarray)
         own[block] = scores[here, classes[block]]
         scores[here, classes[block]] = scores[here, classes[block] + palms] = -1
         stranger[block] = scores.max(axis=1)
-    match = float(stranger.max())
-    return Scale(match, max(match, (match + float(np.median(own))) / 2), palms)
+    present = np.unique(classes)
+    closest = np.array([stranger[classes == palm].max() for palm in present])
+    # One mislabelled image, or a palm enrolled twice, would otherwise lift the bar above every leak.
+    suspect = closest > max(np.median(closest), (np.median(closest) + np.median(own)) / 2)
+    match = float(closest[~suspect].max())
+    return Scale(
+        match, max(match, (match + float(np.median(own))) / 2), int((~suspect).sum()), present[suspect].tolist()
+    )
 
 
 def chance_of_matches(matches: int, identities: int, palms: int) -> float:
@@ -34,14 +42,18 @@ def chance_of_matches(matches: int, identities: int, palms: int) -> float:
     return float(np.prod((identities - drawn) / (identities + palms - drawn)))
 
 
-def audit(to_real: np.ndarray, scale: Scale, compared: tuple[np.ndarray, np.ndarray] | None) -> dict[str, Any]:
-    """`to_real` is each identity's highest score. `compared` is that in two equally large sets, seen and unseen."""
+def audit(
+    to_real: np.ndarray, scale: Scale, compared: tuple[np.ndarray, np.ndarray] | None, size_ratio: float = 1
+) -> dict[str, Any]:
+    """`to_real` is each identity's highest score among the real palms.
+
+    `compared` is that in two equally large sets, seen and unseen. All real palms are `size_ratio` times as many.
+    """
     from scipy.stats import binomtest
 
     matches, copies = int((to_real > scale.match).sum()), int((to_real > scale.copy).sum())
     beyond_chance = chance_of_matches(matches, len(to_real), scale.palms) < _SIGNIFICANCE
     result: dict[str, Any] = {
-        "real_palms": scale.palms,
         "match_threshold": scale.match,
         "copy_threshold": scale.copy,
         "matches": matches,
@@ -61,5 +73,7 @@ def audit(to_real: np.ndarray, scale: Scale, compared: tuple[np.ndarray, np.ndar
             "closer_to_seen": float(np.mean(compared[0] > compared[1])),
         }
         # Matches that are as common among palms that the generator never saw are not leaks.
-        beyond_chance &= seen > 0 and binomtest(seen, seen + unseen, alternative="greater").pvalue < _SIGNIFICANCE
+        if beyond_chance:
+            share = size_ratio / (size_ratio + 1)
+            beyond_chance = binomtest(matches, matches + unseen, share, "greater").pvalue < _SIGNIFICANCE
     return {"found": bool(copies or beyond_chance), **result}

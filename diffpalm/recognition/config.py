@@ -58,7 +58,7 @@ class MarginConfig(CommandConfig):
 
     loss: str
     margin: float
-    scale: float
+    logit_scale: float
     margin_warmup: float
     sampled_classes: int
     orientations: int
@@ -67,7 +67,7 @@ class MarginConfig(CommandConfig):
     def __post_init__(self) -> None:
         require_choice("loss", self.loss, ("arcface", "cosface"))
         require_range("margin", self.margin, 0, 1.5)
-        require_positive("scale", self.scale)
+        require_positive("logit_scale", self.logit_scale)
         require_range("margin_warmup", self.margin_warmup, 0, 1)
         require_range("sampled_classes", self.sampled_classes, 2)
         require_choice("orientations", self.orientations, (1, 2, 4, 8))

@@ -54,6 +54,12 @@ def findings(metrics: dict[str, Any], real: dict[str, Any] | None) -> list[Findi
         f"where chance gives {leak['expected_by_chance']:.1f}"
     )
     leaking = _judged(not leak["found"], "No leak was found", "Real people leak into this set. Do not share it", detail)
+    if suspects := leak["suspect_labels"]:
+        found.append(
+            Finding(
+                None, f"These real palms match another real palm, so check their labels: {', '.join(suspects[:10])}."
+            )
+        )
     return [leaking, *found] if leak["found"] else [*found, leaking]
 
 

@@ -20,6 +20,7 @@ from diffpalm.runtime.config import LoopConfig
 from diffpalm.runtime.device import Runtime
 from diffpalm.runtime.files import atomic, check_stamp, stamped
 from diffpalm.runtime.optimisers import WeightAverage, build_optimisers, learning_rate
+from diffpalm.runtime.output import LOGS
 from diffpalm.runtime.seeding import derive_seed
 from diffpalm.runtime.weights import load_pickled
 
@@ -73,7 +74,7 @@ class Trainer:
         """Train to the end of the budget, and return the final step, time and held-out scores."""
         runtime = self.runtime
         # On a resume, TensorBoard drops what a killed run logged after its last checkpoint.
-        writer = SummaryWriter(self.folder / "tensorboard", purge_step=self.step + 1) if runtime.is_main else None
+        writer = SummaryWriter(self.folder / LOGS, purge_step=self.step + 1) if runtime.is_main else None
         total = None if self.config.minutes else self.steps
         bar = tqdm(
             desc="Training", total=total, initial=self.step, unit="step", disable=not runtime.is_main, mininterval=1

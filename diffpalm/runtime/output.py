@@ -20,6 +20,7 @@ from diffpalm.runtime.files import PARTIAL, check_stamp, digest_value, read_json
 MANIFEST = "manifest.json"
 CONFIG = "config.yaml"
 SCRATCH = ".images.npy"
+LOGS = "tensorboard"
 _LOCK = ".lock"
 
 
@@ -89,8 +90,8 @@ class Output:
         return "\n".join(lines)
 
     def _discard_if_unused(self) -> None:
-        """A run that failed before its first result leaves nothing behind."""
-        if not self._has_results():
+        """A run that failed before its first result leaves nothing behind but its logs."""
+        if not self._has_results() and LOGS not in self._names():
             for name in (MANIFEST, CONFIG, SCRATCH, _LOCK):
                 with suppress(OSError):
                     (self.folder / name).unlink()
@@ -98,7 +99,7 @@ class Output:
                 self.folder.rmdir()
 
     def _has_results(self) -> bool:
-        return any(name not in (MANIFEST, CONFIG) and not name.startswith(".") for name in self._names())
+        return any(name not in (MANIFEST, CONFIG, LOGS) and not name.startswith(".") for name in self._names())
 
     def _names(self) -> list[str]:
         return [path.name for path in self.folder.iterdir()] if self.folder.exists() else []

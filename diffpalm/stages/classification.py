@@ -55,7 +55,7 @@ class ClassificationTask(Task):
         self.identities = int(data.classes.max()) + 1
         require(self.identities >= 2, "data= has one identity to train on, and a recogniser needs at least two")
         self.classes = self.identities * config.orientations
-        self.classifier = MarginClassifier(self.classes, *self.network.part_shape, config.loss, config.scale)
+        self.classifier = MarginClassifier(self.classes, *self.network.part_shape, config.loss, config.logit_scale)
         # Buffers, so that checkpoints carry them.
         self.register_buffer("accuracy", torch.zeros(()))
         self.register_buffer("thresholds", torch.full((len(TAR_KEYS),), torch.nan))

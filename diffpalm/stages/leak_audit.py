@@ -53,11 +53,13 @@ class Auditor:
         """`profile` was made with our recogniser and our galleries."""
         to_real, *others = (scores[profile.best_of_each(scores)] for scores, _ in profile.to_galleries)
         compared = (others[0], others[1]) if others else None
-        metrics = audit(to_real, self.scale, compared)
+        names, real_names = profile.palms.identities, self.real.palms.identities
+        metrics = audit(to_real, self.scale, compared, len(real_names) / max(self.compared_palms, 1))
+        metrics |= {"real_palms": len(real_names), "suspect_labels": [real_names[palm] for palm in self.scale.suspects]}
         if compared:
             metrics["unseen"]["palms"] = self.compared_palms
         scores, places = profile.to_galleries[0]
-        rows, names, real_names = profile.best_of_each(scores), profile.palms.identities, self.real.palms.identities
+        rows = profile.best_of_each(scores)
         metrics["closest"], closest_rows = [], []
         for rank, identity in enumerate(np.argsort(-to_real, kind="stable")[: max(_CLOSEST, metrics["matches"])]):
             mirrored, palm = divmod(int(places[rows[identity]]), len(real_names))

@@ -1,5 +1,6 @@
 """Generators and recognisers in files, with the record of what they were trained on."""
 
+import sys
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass
 from pathlib import Path
@@ -67,6 +68,8 @@ def _load(path: Path, kind: type[Network], spec: type) -> Stored[Network]:
         training = dict(record["training"])
     except (LookupError, TypeError, ValueError) as error:
         raise InputError(f"{path} describes a network that cannot be built: {first_line(error)}") from error
+    if training.get("progress", 1) < 1:
+        print(f"note: {path} is from a run that is only {training['progress']:.0%} done", file=sys.stderr)
     return Stored(_filled(network, tensors, path), lineage, training)
 
 

@@ -2,7 +2,7 @@
 
 import functools
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -35,25 +35,26 @@ def training_data(
     folder: Path,
     validation: Sequence[Palms] = (),
 ) -> Iterator[TrainingData]:
-    """Hold out `validation`, or else a share of each dataset. The decoded file goes once training ends well."""
+    """Hold out `validation`, or else a share of each dataset."""
     training, kept = (
         (datasets, validation) if validation else zip(*(palms.hold_out(held_out) for palms in datasets), strict=True)
     )
-    runtime.on_main(lambda: decode_to(folder / SCRATCH, [*training, *kept], size=shape[1], channels=shape[0]))
-    lineage = runtime.on_main(lambda: Lineage.of([*datasets, *validation]))
-    classes = _joint_classes(training)
-    images = np.load(folder / SCRATCH, mmap_mode="r")
-    real = all(palms.manifest is None for palms in kept)
-    yield TrainingData(
-        images[: len(classes)],
-        classes,
-        any(palms.manifest is None for palms in training),
-        images[len(classes) :],
-        _joint_classes(kept),
-        real,
-        lineage,
-    )
-    runtime.on_main((folder / SCRATCH).unlink)
+    try:
+        runtime.on_main(lambda: decode_to(folder / SCRATCH, [*training, *kept], size=shape[1], channels=shape[0]))
+        images, classes = np.load(folder / SCRATCH, mmap_mode="r"), _joint_classes(training)
+        yield TrainingData(
+            images=images[: len(classes)],
+            classes=classes,
+            real=any(palms.manifest is None for palms in training),
+            held_out_images=images[len(classes) :],
+            held_out_classes=_joint_classes(kept),
+            held_out_real=all(palms.manifest is None for palms in kept),
+            lineage=runtime.on_main(lambda: Lineage.of([*datasets, *validation])),
+        )
+    finally:
+        if runtime.is_main:  # however the run ends: people share these folders, and the file holds their palms
+            with suppress(OSError):
+                (folder / SCRATCH).unlink()
 
 
 def _joint_classes(datasets: Sequence[Palms]) -> np.ndarray:

@@ -8,6 +8,7 @@ import pytest
 from omegaconf import OmegaConf
 
 from diffpalm import cli
+from diffpalm.config import CONFIGS
 from diffpalm.generate import GenerateConfig
 from diffpalm.train_diffusion import TrainDiffusionConfig
 from diffpalm.train_recog import TrainRecogConfig
@@ -68,6 +69,23 @@ def test_a_path_stays_text(path):
     assert jobs("train_recog", TrainRecogConfig, f"validation.data={path}")[0].validation.data == path
 
 
+@pytest.mark.parametrize(
+    ("command", "schema", "choice"),
+    [("generate", GenerateConfig, "prior=bezier"), ("train_recog", TrainRecogConfig, "backbone=resnet50")],
+)
+def test_a_saved_config_keeps_a_choice_with_other_keys(tmp_path, command, schema, choice):
+    (saved,) = jobs(command, schema, choice)
+    OmegaConf.save(dataclasses.asdict(saved), tmp_path / "config.yaml")
+    assert jobs(command, schema, f"config={tmp_path / 'config.yaml'}") == [saved]
+
+
+@pytest.mark.parametrize("command", COMMANDS)
+def test_no_plain_key_is_named_like_a_config_folder(command):
+    """Hydra would take its override for the choice of a file."""
+    keys = OmegaConf.load(CONFIGS / f"{command}.yaml").keys()
+    assert not [key for key in keys if (CONFIGS / key).is_dir()]
+
+
 def test_lists_give_each_dataset_its_own_keys():
     (config,) = jobs("train_recog", TrainRecogConfig, "data=[a b,'c,d']", "identities=['1-3,7',null]", "rotate=90")
     first, second = config.sources("train")
@@ -81,6 +99,8 @@ def test_a_dataset_config_gives_each_command_its_half():
         ("casia", "train"),
         ("casia", "test"),
     ]
+    (chosen,) = jobs("train_recog", TrainRecogConfig, "dataset=tongji", "identities=1-300")
+    assert chosen.sources("train")[0].split == "all"
     assert len(jobs("train_recog", TrainRecogConfig, "dataset=paper_train")[0].sources("train")) == 7
 
 
@@ -98,7 +118,7 @@ def test_the_paper_configs_hold_the_papers_numbers():
     (dataset,) = generate("config=paper")
     assert (dataset.ids, dataset.samples, dataset.steps, dataset.sampler["grain"]) == (2000, 20, 1000, 0)
     (recog,) = jobs("train_recog", TrainRecogConfig, "config=paper")
-    assert (recog.loss, recog.margin, recog.scale, recog.lr, recog.batch_size, recog.size) == (
+    assert (recog.loss, recog.margin, recog.logit_scale, recog.lr, recog.batch_size, recog.size) == (
         "arcface",
         0.5,
         64,

@@ -1,6 +1,7 @@
 import csv
 import json
 import shutil
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -54,7 +55,8 @@ def test_lineage_runs_through_the_generator_and_fine_tuning(
     run, refused, generator, recogniser_training, palms, strangers
 ):
     run("generate", f"generator={generator}", "ids=6", "samples=2", "steps=2", "out=s")
-    run(*recogniser_training, "data=s", "identities=1-4", "steps=1", "out=r")
+    Path("some.txt").write_text("".join(f"s/images/000000{i}/000{j}.png {i}\n" for i in (1, 2, 3, 4) for j in (1, 2)))
+    run(*recogniser_training, "data=some.txt", "steps=1", "out=r")
     run("train_recog", "init=r", f"data={strangers}", "identities=1-6", "steps=1", "batch_size=8", "out=ft")
     assert "10 identities of palms" in refused("evaluate", "recogniser=ft", f"data={palms}")
     assert "6 identities of strangers" in refused("evaluate", "recogniser=ft", f"data={strangers}")

@@ -50,6 +50,7 @@ def test_a_stopped_run_resumes_to_the_same_weights(run, training, tmp_path, monk
         meddle(patch, task, 2, lambda loss: signal.raise_signal(signal.SIGTERM) or loss)
         run(*command, "out=broken")
     assert torch.load(tmp_path / "broken" / "checkpoint.pt")["step"] == 3
+    assert not (tmp_path / "broken" / ".images.npy").exists()
     run(*command, "out=broken")
     torch.testing.assert_close(weights(tmp_path / "broken"), weights(tmp_path / "whole"), rtol=0, atol=0)
 

@@ -81,3 +81,16 @@ def test_many_matches_are_a_leak_unless_unseen_palms_match_as_often():
     assert audit(scores, scale, (scores, 0 * scores))["found"]
     assert not audit(scores, scale, (scores, scores))["found"]
     assert audit(np.array([0.1, 0.1, 0.8]), scale, None)["found"]
+
+
+def test_a_small_unseen_set_does_not_excuse_matches_in_the_rest_of_the_real_one():
+    scores = np.repeat([0.5, 0.1], [40, 160])
+    assert audit(scores, Scale(0.4, 0.7, 300), (0 * scores, 0 * scores), size_ratio=2)["found"]
+
+
+def test_one_wrong_label_does_not_lift_the_bar():
+    gallery, classes = np.eye(40), np.repeat(np.arange(20), 2)
+    embeddings = 0.9 * gallery[classes] + 0.1
+    embeddings[0] = embeddings[10]
+    scale = real_scale(embeddings, classes, gallery)
+    assert (scale.match, scale.suspects, scale.palms) == (pytest.approx(0.1), [0], 19)

@@ -10,7 +10,7 @@ whiten: 0
 quality_head: false
 loss: arcface
 margin: 0.5
-scale: 64
+logit_scale: 64
 margin_warmup: 0.0
 sampled_classes: 1000000
 orientations: 2
