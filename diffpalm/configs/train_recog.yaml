@@ -23,7 +23,7 @@ size: 128               # image side in pixels
 colour: grey            # grey or rgb
 local_contrast: 4.0     # σ in pixels of the local contrast normalisation; 0 turns it off
 parts: 3                # embed parts × parts overlapping windows; 1 uses the backbone's own 512-d head
-part_size: 64           # numbers in each part's embedding
+part_size: 96           # numbers in each part's embedding
 mirror_embedding: true  # join the mirrored image's embedding to the image's own
 whiten: 256             # directions of the embedding to whiten, fitted when training ends; 0 turns it off
 quality_head: true      # also learn to score each image's quality (CR-FIQA), which assess reports
@@ -32,16 +32,16 @@ loss: cosface           # cosface or arcface
 margin: 0.3             # the margin m
 logit_scale: 32         # the scale s
 margin_warmup: 0.4      # share of the run over which the margin rises from 0
-sampled_classes: 8192   # with more classes than this, each step compares with a sample (Partial FC)
+sampled_classes: 1024   # with more classes than this, each step compares with a sample (Partial FC)
 orientations: 2         # identities made of each palm: 2 adds its mirror, 4 turns both over, 8 transposes those
 augment:                # random changes to each training image
-  turn: 4.0             # largest turn in degrees
-  shift: 0.05           # largest shift, as a share of the side
+  turn: 3.5             # largest turn in degrees
+  shift: 0.04           # largest shift, as a share of the side
   scale: 0.04           # largest change of size
   warp: 0.015           # largest smooth displacement, as a share of the side
   light: 0.3            # largest change of log gamma, and of log brightness across the image
-  blur: 1.0             # largest blur, as σ in pixels
-  noise: 0.05           # strongest noise, as a share of the image's own deviation
+  blur: 0.8             # largest blur, as σ in pixels
+  noise: 0.03           # strongest noise, as a share of the image's own deviation
   damage: 0.06          # share of images that are heavily blurred or noisy, so that quality_head learns of them
   rand_ops: 0           # RandAugment's number of operations
   rand_magnitude: 4     # RandAugment's magnitude, of 30

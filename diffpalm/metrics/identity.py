@@ -38,7 +38,7 @@ def consistency(to_centre: np.ndarray, classes: np.ndarray, thresholds: np.ndarr
     """C_identity at each threshold: the share of an identity's images that close to its centre, on average."""
     counts, order = np.bincount(classes), to_centre.argsort()
     below = np.concatenate([[0], np.cumsum(1 / counts[classes[order]])]) / len(counts)
-    return (1 - below[np.searchsorted(to_centre[order], thresholds)]).round(9).clip(0, 1)
+    return (1 - below[np.searchsorted(to_centre[order], thresholds)]).clip(0, 1).round(9)
 
 
 def pixel_spread(images: np.ndarray) -> float:

@@ -37,7 +37,7 @@ def augment(images: Tensor, draws: Tensor, config: AugmentConfig) -> Tensor:
         gain = F.interpolate(
             torch.exp(config.light * (shading.reshape(-1, 1, 3, 3) - 1) / 2),
             images.shape[2:],
-            mode="bicubic",
+            mode="bilinear",
             align_corners=True,
         )
         images = 2 * gain * (images / 2 + 0.5).clamp(1e-3, 1) ** torch.exp(config.light * gamma) - 1
@@ -46,10 +46,10 @@ def augment(images: Tensor, draws: Tensor, config: AugmentConfig) -> Tensor:
     damaged = luck < 2 * config.damage - 1
     sigma = torch.where(damaged & (grain < 0), _HEAVY_BLUR * (softness + 1) / 2, sigma)
     share = torch.where(damaged & (grain > 0), _HEAVY_NOISE * grain, share)
-    if config.blur or config.damage:
-        images = blur(images, blur_matrix(images.shape[-1], sigma[..., 0, 0]))
+    if len(rows := (sigma.flatten() > 0.2).nonzero()[:, 0]):  # less than that changes no pixel
+        images = images.index_copy(0, rows, blur(images[rows], blur_matrix(images.shape[-1], sigma[rows, :, 0, 0])))
     if config.noise or config.damage:
-        strength = share * images.std((1, 2, 3), keepdim=True)
+        strength = share * images[..., ::4, ::4].std((1, 2, 3), keepdim=True)
         images = images + strength * math.sqrt(12) * (torch.rand_like(images) - 0.5)
     return rand_augment(images, draws[:, sum(_DRAWS) :], config.rand_magnitude) if config.rand_ops else images
 

@@ -31,6 +31,7 @@ class Task(nn.Module):
     """What to train. A batch must be a function of the step alone: that is what makes resuming exact."""
 
     network: nn.Module  # the part that is averaged and kept
+    compiles_well_on_cpu = True
 
     def forward(self, step: int, rows: slice, progress: float) -> Tensor:
         """The mean loss on these rows of this step's global batch."""
@@ -105,6 +106,8 @@ class Trainer:
 
     def _expected_passes(self) -> float:
         """The job's size in forward passes. A training step costs about three."""
+        if self.runtime.device.type == "cpu" and not self.task.compiles_well_on_cpu:
+            return 0
         if self.config.minutes:
             return math.inf if self.config.minutes >= 10 else 0
         return 3 * self.steps * self.config.batch_size

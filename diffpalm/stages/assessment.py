@@ -122,7 +122,8 @@ class Realism:
 
     def __init__(self, real: Palms, extractor: Extractor, most: int) -> None:
         self.extractor = extractor
-        halves = [real.only(real.identities[start::2]).balanced(most) for start in (0, 1)]
+        shuffled = np.random.default_rng(0).permutation(real.identities).tolist()  # in order, hands may alternate
+        halves = [real.only(shuffled[start::2]).balanced(most) for start in (0, 1)]
         self.reference, self.other_half = map(extractor, halves)
         self.palms = len(real.identities) // 2
 

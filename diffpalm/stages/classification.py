@@ -32,6 +32,7 @@ _WHITENING_IMAGES = 6000
 
 
 class ClassificationTask(Task):
+    compiles_well_on_cpu = False  # convolutions and batch norm are as fast without
     network: Recogniser
     accuracy: Tensor
     thresholds: Tensor

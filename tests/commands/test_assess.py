@@ -86,13 +86,21 @@ def test_the_audit_finds_planted_palms_and_the_page_hides_them(run, generated, s
         ("33", False),
     }
     assert (planted["unseen"]["palms"], planted["unseen"]["seen_matches"] >= 3) == (40, True)
-    halves = record("a")["realism"]["real_halves"]
-    assert record("a")["fid"] > halves["fid"] > 0
 
     page = (tmp_path / "a" / "report.html").read_text("utf-8")
     assert len(re.findall(r'<div class="strip"><span>not shown</span><span>not shown</span></div>', page)) >= 3
     run("assess", f"data=[{generated},planted]", *control, "show_real=true", "out=b")
     assert "not shown" not in (tmp_path / "b" / "report.html").read_text("utf-8")
+
+
+def test_real_strangers_are_as_realistic_as_the_other_half_and_textures_are_not(run, shared, strangers, tmp_path):
+    tongji = shared / "data" / "tongji"
+    lines = [f"{tongji}/session1/{10 * palm:05d}.png {palm}" for palm in range(301, 321)]
+    (tmp_path / "others.txt").write_text("\n".join(lines))
+    run("assess", f"data=[others.txt,{strangers}]", f"real={tongji}", "identities=1-40", "out=a")
+    others, textures = record("a")["datasets"].values()
+    assert others["fid"] < 2 * others["realism"]["real_halves"]["fid"] < textures["fid"]
+    assert others["precision"] > 0.5 > textures["precision"]
 
 
 def test_real_palms_given_as_data_are_not_pictured(run, shared, tmp_path):
