@@ -9,8 +9,8 @@ from diffpalm.roi.landmarks import KNUCKLES, Detector, find_hand, thumb_is_left,
 from diffpalm.roi.valleys import find_valleys
 
 # In units of the distance between the valleys, measured by registering Tongji's ROIs on its photos.
-_SIDE = 1.23
-_BELOW = 0.80
+_SIDE = 1.26
+_BELOW = 0.815
 _TOWARDS_LITTLE_FINGER = 0.015
 SMALLEST_SIDE = 48  # pixels
 

@@ -9,7 +9,7 @@ from diffpalm.roi.landmarks import KNUCKLES
 # Lengths are in hundredths of the distance between the two valleys.
 _WIDTH, _HEIGHT = 50, 70
 _REACH = 14  # how far from the guess a valley may lie
-_FAINTEST_GAP = 8  # in Lab units
+_FAINTEST_GAP, _SURELY_NOT_SKIN = 8, 20  # in Lab units
 _ALONG_FINGER = 0.33  # where a valley lies between the knuckles and the next joints
 
 
@@ -45,7 +45,7 @@ def _gap_bottom(view: np.ndarray) -> complex | None:
     if strength < _FAINTEST_GAP:
         return None
     # Against clutter, the gap's boldest colour says nothing of its faintest.
-    threshold = min(0.55 * strength, 0.33 * np.linalg.norm(skin))
+    threshold = min(0.55 * strength, max(0.33 * np.linalg.norm(skin), _SURELY_NOT_SKIN))
     for factor in (1, 1.3, 1.6):  # a shadow can join the gap to the palm, and a stricter threshold parts them
         _, labels = cv2.connectedComponents((foreign > factor * threshold).astype(np.uint8), connectivity=4)
         rows, columns = np.nonzero(labels == np.bincount(labels[above, middle].ravel())[1:].argmax() + 1)
