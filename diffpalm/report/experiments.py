@@ -15,8 +15,8 @@ from diffpalm.runtime.files import write_text
 
 _PAPER = "Paper, TAR@1e-6"
 _NOTE = (
-    "Mean ± standard deviation over {seeds} seeds. The paper's figures are for 300 Tongji palms, "
-    "with a generator that never saw that camera."
+    "Mean ± standard deviation over seeds (n = {seeds}). The paper's figures are for 300 Tongji palms. "
+    "Its generator never saw that camera, and the bundled one was trained on it."
 )
 _LATEX = {
     "\\": r"\textbackslash{}",
