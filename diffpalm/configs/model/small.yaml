@@ -1,4 +1,4 @@
-# Wider than tiny, with about three times its arithmetic
+# Wider than tiny, for a GPU or a long run
 widths: [64, 96, 128, 160]
 blocks: 1
 patch: 2
