@@ -4,9 +4,9 @@ from pathlib import Path
 from typing import Any
 
 from diffpalm import cli
-from diffpalm.config import RECOGNISER_FILE, locate
-from diffpalm.errors import require
-from diffpalm.runtime.files import digest_files, write_json, write_text
+from diffpalm.config import RECOGNISER_FILE
+from diffpalm.runtime.config import require_one_process
+from diffpalm.runtime.files import digest_named, write_json, write_text
 from diffpalm.runtime.output import Output
 from diffpalm.stages.config import AssessConfig
 
@@ -23,7 +23,7 @@ def main(config: AssessConfig) -> Path:
     real, unseen, baseline = (next(iter(opened[key]), None) for key in ("real", "unseen", "baseline"))
     inputs: dict[str, Any] = {key: [palms.digest() for palms in datasets] for key, datasets in opened.items()}
     for key in ("recogniser", "leak_recogniser"):
-        inputs[key] = digest_files([locate(key, getattr(config, key), RECOGNISER_FILE)])
+        inputs[key] = digest_named(key, getattr(config, key), RECOGNISER_FILE)
 
     from diffpalm.report.page import render_page
     from diffpalm.report.verdict import summary_text
@@ -31,7 +31,7 @@ def main(config: AssessConfig) -> Path:
     from diffpalm.stages.assessor import Assessor
 
     runtime = start_runtime(config)
-    require(runtime.world == 1, "assess runs as one process: start it without torchrun")
+    require_one_process("assess")
     output = Output.of("assess", config, "report", **inputs)
     with output.claim(config) as folder:
         assessor = Assessor(config, runtime, real, unseen)

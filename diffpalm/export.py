@@ -6,11 +6,11 @@ from pathlib import Path
 from typing import Any
 
 from diffpalm import cli
-from diffpalm.config import RECOGNISER_FILE, locate
+from diffpalm.config import RECOGNISER_FILE
 from diffpalm.data.config import DATA_KEYS, DataConfig
 from diffpalm.errors import require
 from diffpalm.runtime.config import RuntimeConfig
-from diffpalm.runtime.files import atomic, digest_files
+from diffpalm.runtime.files import atomic, digest_named
 from diffpalm.runtime.output import Output
 
 
@@ -34,7 +34,7 @@ def main(config: ExportConfig) -> Path:
     from diffpalm.data.datasets import open_datasets
 
     datasets = open_datasets(config.sources("test"), need_identities=False)
-    inputs = {"recogniser": digest_files([locate("recogniser", config.recogniser, RECOGNISER_FILE)])}
+    inputs = {"recogniser": digest_named("recogniser", config.recogniser, RECOGNISER_FILE)}
     output = Output.of("export", config, "export", DATA_KEYS, data=[palms.digest() for palms in datasets], **inputs)
     path = output.folder if config.out else output.folder.with_suffix(config.suffix())
     require(not path.exists(), f"out={path} already exists: remove it, or choose another name")

@@ -6,7 +6,7 @@ from diffpalm import cli
 from diffpalm.config import GENERATOR_FILE, RECOGNISER_FILE, locate
 from diffpalm.data.config import DataKeys
 from diffpalm.errors import require
-from diffpalm.runtime.files import digest_files, digest_value
+from diffpalm.runtime.files import digest_named, digest_value
 from diffpalm.runtime.output import Output, read_manifest
 from diffpalm.stages.config import GenerateConfig
 
@@ -28,7 +28,7 @@ def main(config: GenerateConfig) -> Path:
     )
     inputs = synthesiser.inputs | {"avoid": [palms.digest() for palms in avoid], "recogniser": None}
     if limit is not None:
-        inputs["recogniser"] = digest_files([locate("recogniser", config.recogniser, RECOGNISER_FILE)])
+        inputs["recogniser"] = digest_named("recogniser", config.recogniser, RECOGNISER_FILE)
     free = ("ids", "samples", "batch_size", "save_creases")
     output = Output.of("generate", config, f"palms-K{config.K}-{ids}x{samples}", free, **inputs)
     dataset = DatasetFolder(output.folder)

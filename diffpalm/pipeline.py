@@ -1,6 +1,5 @@
 """Run an experiment from creases to a table of scores. A stage whose settings and inputs are unchanged is reused."""
 
-import os
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -11,7 +10,7 @@ from omegaconf.errors import OmegaConfBaseException
 from diffpalm import cli, evaluate, fit_creases, generate, train_diffusion, train_recog
 from diffpalm.config import BUNDLED, default_values, typed_config
 from diffpalm.errors import InputError, explain, require, require_choice
-from diffpalm.runtime.config import RuntimeConfig
+from diffpalm.runtime.config import RuntimeConfig, require_one_process
 from diffpalm.runtime.files import read_json
 from diffpalm.runtime.output import Output
 
@@ -95,7 +94,7 @@ def main(config: PipelineConfig) -> Path:
     from diffpalm.data.datasets import open_datasets
     from diffpalm.report.experiments import Row, write_experiment
 
-    require(os.environ.get("WORLD_SIZE", "1") == "1", "pipeline runs as one process: start it without torchrun")
+    require_one_process("pipeline")
     ranges = [config.train_identities, config.test_identities]
     training, testing = open_datasets(
         DataKeys([config.data] * 2, config.naming, ranges, "all", config.rotate).sources("train")

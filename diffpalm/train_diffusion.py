@@ -4,12 +4,12 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from diffpalm import cli
-from diffpalm.config import GENERATOR_FILE, locate
+from diffpalm.config import GENERATOR_FILE
 from diffpalm.data.config import DATA_KEYS, DataConfig
 from diffpalm.diffusion.config import DenoisingConfig
 from diffpalm.errors import require, require_range
 from diffpalm.runtime.config import LoopConfig
-from diffpalm.runtime.files import digest_files
+from diffpalm.runtime.files import digest_named
 from diffpalm.runtime.output import Output
 
 
@@ -30,7 +30,7 @@ def main(config: TrainDiffusionConfig) -> Path:
     from diffpalm.data.datasets import open_datasets
 
     datasets = open_datasets(config.sources("train"), need_identities=False)
-    init = config.init and digest_files([locate("init", config.init, GENERATOR_FILE)])
+    init = config.init and digest_named("init", config.init, GENERATOR_FILE)
 
     from diffpalm.runtime.device import start_runtime
     from diffpalm.runtime.loop import Trainer

@@ -6,12 +6,12 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from diffpalm import cli, generate
-from diffpalm.config import RECOGNISER_FILE, default_values, locate, typed_config
+from diffpalm.config import RECOGNISER_FILE, default_values, typed_config
 from diffpalm.data.config import DATA_KEYS, DataConfig, DataKeys
 from diffpalm.errors import require, require_positive, require_range
 from diffpalm.recognition.config import MarginConfig, RecogniserSpec
 from diffpalm.runtime.config import LoopConfig
-from diffpalm.runtime.files import digest_files
+from diffpalm.runtime.files import digest_named
 from diffpalm.runtime.output import Output
 
 if TYPE_CHECKING:
@@ -69,7 +69,7 @@ def main(config: TrainRecogConfig) -> Path:
         lambda: {
             "data": [palms.digest() for palms in datasets],
             "validation": [palms.digest() for palms in validation],
-            "init": config.init and digest_files([locate("init", config.init, RECOGNISER_FILE)]),
+            "init": config.init and digest_named("init", config.init, RECOGNISER_FILE),
         }
     )
     output = Output.of("train_recog", config, "recogniser", free=(*DATA_KEYS, "micro_batch"), **inputs)

@@ -1,5 +1,6 @@
 """Settings of the device and of the training loop, free of torch so that commands can check them at once."""
 
+import os
 import re
 from dataclasses import dataclass
 
@@ -8,6 +9,15 @@ from diffpalm.errors import require, require_choice, require_positive, require_r
 
 # These change how fast a result arrives, not what it is, so a run may resume with other values.
 SPEED_KEYS = frozenset({"out", "device", "precision", "compile", "save_minutes"})
+
+
+def world_size() -> int:
+    """How many ranks torchrun started: 1 without it."""
+    return int(os.environ.get("WORLD_SIZE", 1))
+
+
+def require_one_process(command: str) -> None:
+    require(world_size() == 1, f"{command} runs as one process: start it without torchrun")
 
 
 @dataclass

@@ -15,7 +15,7 @@ import torch.distributed as dist
 from torch import Tensor, nn
 
 from diffpalm.errors import InputError, require
-from diffpalm.runtime.config import RuntimeConfig
+from diffpalm.runtime.config import RuntimeConfig, world_size
 
 Result = TypeVar("Result")
 
@@ -94,7 +94,7 @@ def start_runtime(config: RuntimeConfig) -> Runtime:
     _keep_freed_memory()
     if runtime.device.type == "cuda":
         torch.cuda.set_device(runtime.device)
-    if int(os.environ.get("WORLD_SIZE", 1)) == 1:
+    if world_size() == 1:
         return runtime
     if not dist.is_initialized():  # a sweep runs several jobs in one process
         # Ranks wait while rank 0 decodes a dataset, which can outlast the default timeout.

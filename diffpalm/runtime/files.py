@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+from diffpalm.config import locate
 from diffpalm.errors import InputError, first_line, require
 
 FORMAT_VERSION = 1
@@ -62,6 +63,11 @@ def digest_files(paths: Iterable[Path]) -> str:
     for path in paths:
         total.update(path.read_bytes())
     return total.hexdigest()
+
+
+def digest_named(key: str, value: str, filename: str) -> str:
+    """The digest of the file that a key such as generator= names."""
+    return digest_files([locate(key, value, filename)])
 
 
 def digest_value(value: Any) -> str:

@@ -70,13 +70,7 @@ def assess_identities(profile: Profile, recogniser: Recogniser, threshold: float
         **dict.fromkeys((*_REALISM, "realism", "against_real", "quality", "leak")),
         "curves": {"threshold": THRESHOLDS.tolist(), "uniqueness": unique[1:], "consistency": consistent[1:]},
     }
-    first, second = _genuine_pairs(classes)
-    genuine = np.concatenate(
-        [
-            np.einsum("ij,ij->i", profile.sample[a], profile.sample[b])
-            for a, b in zip(*(np.array_split(x, 64) for x in (first, second)), strict=True)
-        ]
-    )
+    first, second, genuine = _genuine_pairs(profile.sample, classes)
     if real and has_pairs:
         ours, theirs = (each.sample[spread(len(each.sample), 2000)] for each in (profile, real))
         rates = verify_pairs(listed_pairs(genuine, (ours @ theirs.T).ravel())).metrics
@@ -97,8 +91,11 @@ def assess_identities(profile: Profile, recogniser: Recogniser, threshold: float
     return Assessment(profile, metrics, scores, to_earlier)
 
 
-def _genuine_pairs(classes: np.ndarray) -> tuple[np.ndarray, ...]:
-    return np.nonzero(np.triu(classes[:, None] == classes, 1))
+def _genuine_pairs(embeddings: np.ndarray, classes: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The two rows of each genuine pair, and its score. Scoring in chunks bounds the memory."""
+    first, second = np.nonzero(np.triu(classes[:, None] == classes, 1))
+    chunks = zip(np.array_split(first, 64), np.array_split(second, 64), strict=True)
+    return first, second, np.concatenate([np.einsum("ij,ij->i", embeddings[a], embeddings[b]) for a, b in chunks])
 
 
 def _quality_when_degraded(palms: Palms, recogniser: Recogniser) -> dict[str, Any]:

@@ -20,7 +20,7 @@ from diffpalm.diffusion.noise import SharedNoise
 from diffpalm.diffusion.samplers import build_sampler
 from diffpalm.errors import require
 from diffpalm.runtime.device import Runtime
-from diffpalm.runtime.files import digest_files
+from diffpalm.runtime.files import digest_files, digest_named
 from diffpalm.runtime.seeding import derive_seed
 from diffpalm.stages.config import GenerateConfig
 from diffpalm.stages.models import load_generator
@@ -36,9 +36,7 @@ class Synthesiser:
         self.generator, self.lineage = stored.network.to(runtime.device), stored.lineage
         self.batch_size = config.batch_size or best_batch_size(self.generator.spec, runtime.device)
         # Each file that shapes the palms, by content. Keys that play no part are None.
-        self.inputs: dict[str, Any] = {
-            "generator": digest_files([locate("generator", config.generator, GENERATOR_FILE)])
-        }
+        self.inputs: dict[str, Any] = {"generator": digest_named("generator", config.generator, GENERATOR_FILE)}
 
         self.map_files = find_images(Path(config.creases).expanduser()) if config.creases else []
         self.ids = len(self.map_files) or config.ids

@@ -16,7 +16,7 @@ from diffpalm.metrics.verification import mean_metrics, verify_pairs
 from diffpalm.report.figures import save_figure
 from diffpalm.report.score_plots import curves_figure, scores_figure
 from diffpalm.report.tables import write_csv
-from diffpalm.runtime.config import RuntimeConfig
+from diffpalm.runtime.config import RuntimeConfig, require_one_process
 
 
 @dataclass
@@ -35,7 +35,7 @@ def recogniser_trials(
     from diffpalm.stages.embedding import embed_palms, ready_recogniser
 
     runtime = start_runtime(config)
-    require(runtime.world == 1, "evaluate runs as one process: start it without torchrun")
+    require_one_process("evaluate")
     stored = ready_recogniser(name, runtime)
 
     def trial(palms: Palms) -> Trial:
