@@ -87,7 +87,7 @@ def main() -> None:
     for (name, each), before in zip(rows.items(), [times[0], *times], strict=False):
         print(f"| {name} | {1000 * each:,.1f} | {before / each:.2f}× | {times[0] / each:,.0f}× |")
 
-    draw = crease_sampler(CONFIG.prior, read_fit(ASSETS / PRIOR_FILE), CONFIG.gamma, 0)
+    draw = crease_sampler(CONFIG.prior, read_fit(ASSETS / PRIOR_FILE)[0], CONFIG.gamma, 0)
     print(f"Drawing a crease map: {seconds(lambda: [draw(i, 128) for i in range(1000)]):.2f} ms")
     images = torch.rand(50, 1, 1, 128, 128, device=runtime.device)
     print(f"PCEM: {20 * seconds(lambda: [strongest(crease_energy(x)).cpu() for x in images]):.2f} ms an image")

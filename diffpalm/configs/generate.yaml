@@ -1,5 +1,5 @@
 defaults:
-  - prior: polynomial
+  - prior: mixture
   - sampler: ancestral
   - _self_
   - overlay: null

@@ -9,7 +9,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from diffpalm.creases.fitting import Gaussian
+from diffpalm.creases.gaussian import Gaussian
 
 KNOTS = 5
 FIELD_SIZE = 2 * KNOTS**2

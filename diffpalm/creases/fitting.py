@@ -9,28 +9,11 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.polynomial import polynomial
 
+from diffpalm.creases.gaussian import NODES, TERMS, Gaussian
+from diffpalm.creases.mixture import StrokeMixture
 from diffpalm.errors import require
 
 LINES = ("life", "head", "heart")
-TERMS = 5
-# Chebyshev nodes on [0, 1]: the heights there fix a quartic with the least amplification of error.
-NODES = (1 - np.cos(np.pi * (np.arange(TERMS) + 0.5) / TERMS)) / 2
-
-
-@dataclass(frozen=True)
-class Gaussian:
-    mean: np.ndarray
-    covariance: np.ndarray
-
-    @classmethod
-    def fit(cls, rows: np.ndarray) -> "Gaussian":
-        return cls(rows.mean(axis=0), np.cov(rows, rowvar=False))
-
-    def sample(self, rng: np.random.Generator, gamma: float = 1.0) -> np.ndarray:
-        """A draw from N(mean, γ²·covariance)."""
-        # Cholesky is unique, so a seed gives the same draw under any LAPACK. The ridge admits singular fits.
-        factor = np.linalg.cholesky(self.covariance + 1e-10 * np.eye(len(self.mean)))
-        return self.mean + gamma * factor @ rng.standard_normal(len(self.mean))
 
 
 @dataclass(frozen=True)
@@ -45,13 +28,19 @@ class CreaseFit:
     coefficients: list[Gaussian]  # one for each line
     ends: list[Gaussian]
     joint: Gaussian  # over each line's two ends and its heights at NODES: 21 numbers
+    mixture: StrokeMixture
+
+
+def centred(line: np.ndarray) -> np.ndarray:
+    """Labelled points, in [0, 1] with y downwards, in the coordinates of curves."""
+    return (2 * line - 1) * (1, -1)
 
 
 def fit_quartics(palms: Sequence[Sequence[np.ndarray]]) -> Quartics:
     """Each palm is three (n, 2) arrays of points in [0, 1] with y downwards."""
     rows = []
     for line in (line for palm in palms for line in palm):
-        x, y = 2 * line[:, 0] - 1, 1 - 2 * line[:, 1]
+        x, y = centred(line).T
         coefficients = np.linalg.lstsq(polynomial.polyvander(x, TERMS - 1), y)[0]
         rows.append([*coefficients, x.min(), x.max(), np.std(polynomial.polyval(x, coefficients) - y)])
     table = np.reshape(rows, (len(palms), len(LINES), -1))
@@ -66,7 +55,7 @@ def inliers(rows: np.ndarray, fence: float | None) -> np.ndarray:
     return (np.abs(rows - (low + high) / 2) <= (0.5 + fence) * (high - low) + 1e-9).all(axis=1)
 
 
-def fit_gaussians(quartics: Quartics, fence: float | None) -> CreaseFit:
+def fit_gaussians(quartics: Quartics, fence: float | None, mixture: StrokeMixture) -> CreaseFit:
     coefficients, ends = [], []
     for line, name in enumerate(LINES):
         kept = inliers(quartics.coefficients[:, line], fence)
@@ -78,4 +67,4 @@ def fit_gaussians(quartics: Quartics, fence: float | None) -> CreaseFit:
         "plnt,plt->pln", polynomial.polyvander(start + (end - start) * NODES, TERMS - 1), quartics.coefficients
     )
     joint = np.concatenate([quartics.ends, heights], axis=-1).reshape(len(heights), -1)
-    return CreaseFit(coefficients, ends, Gaussian.fit(joint))
+    return CreaseFit(coefficients, ends, Gaussian.fit(joint), mixture)

@@ -8,10 +8,9 @@ from numpy.polynomial.polynomial import polyfit, polyval
 
 from diffpalm.config import configured
 from diffpalm.creases.drawing import Stroke, draw, strands, wrinkles
-from diffpalm.creases.fitting import LINES, NODES, TERMS, CreaseFit
+from diffpalm.creases.fitting import LINES, CreaseFit
+from diffpalm.creases.gaussian import ALONG, NODES, TERMS
 from diffpalm.errors import require
-
-_ALONG = np.linspace(0, 1, 40)
 
 
 def polynomial_lines(rng: np.random.Generator, fit: CreaseFit, gamma: float) -> list[np.ndarray]:
@@ -19,7 +18,7 @@ def polynomial_lines(rng: np.random.Generator, fit: CreaseFit, gamma: float) -> 
     lines = []
     for coefficients, ends in zip(fit.coefficients, fit.ends, strict=True):
         start, end = np.sort(ends.sample(rng)).clip(-1, 1)
-        x = start + (end - start) * _ALONG
+        x = start + (end - start) * ALONG
         lines.append(np.stack([x, polyval(x, coefficients.sample(rng, gamma))], axis=1))
     return lines
 
@@ -27,9 +26,13 @@ def polynomial_lines(rng: np.random.Generator, fit: CreaseFit, gamma: float) -> 
 def joint_lines(rng: np.random.Generator, fit: CreaseFit, gamma: float) -> list[np.ndarray]:
     """All three quartics and their ends from one Gaussian, so that they seldom cross."""
     return [
-        np.stack([start + (end - start) * _ALONG, polyval(_ALONG, polyfit(NODES, heights, TERMS - 1))], axis=1)
+        np.stack([start + (end - start) * ALONG, polyval(ALONG, polyfit(NODES, heights, TERMS - 1))], axis=1)
         for start, end, *heights in fit.joint.sample(rng, gamma).reshape(len(LINES), -1)
     ]
+
+
+def mixture_lines(rng: np.random.Generator, fit: CreaseFit, gamma: float) -> list[np.ndarray]:
+    return fit.mixture.sample(rng, gamma)
 
 
 def _with_wrinkles(lines: Callable[..., list[np.ndarray]]) -> Callable[..., list[Stroke]]:
@@ -68,19 +71,20 @@ def bezier(rng: np.random.Generator, fit: CreaseFit, gamma: float) -> list[Strok
     strokes, width = [], uniform(4.8, 5.6) / 256
     for line in ranges[: 2 if kind == 4 else 3]:
         drawn = uniform(*np.transpose(line))
-        t = np.linspace(uniform(0, 0.1), uniform(0.9, 1), len(_ALONG))
+        t = np.linspace(uniform(0, 0.1), uniform(0.9, 1), len(ALONG))
         strokes.append(curve(drawn[:2], drawn[2:4], drawn[4], 0.5, t, width))
     width = uniform(1.25, 1.53) / 256
     for _ in range(rng.integers(5, 15)):
         start, angle = uniform(0, 1, 2), uniform(0, 2 * np.pi)
         end = start + uniform(0.1, 0.5) * np.array([np.cos(angle), np.sin(angle)])
         bend, pivot = np.clip(rng.normal((0, 0.5), 0.4), (-0.6, 0.3), (0.6, 0.7))
-        strokes.append(curve(start, end, bend, pivot, _ALONG, width))
+        strokes.append(curve(start, end, bend, pivot, ALONG, width))
     return strokes
 
 
 # A prior takes (rng, fit, gamma), then the keys of its file in configs/prior/.
 PRIORS: dict[str, Callable[..., list[Stroke]]] = {
+    "mixture": _with_wrinkles(mixture_lines),
     "polynomial": _with_wrinkles(polynomial_lines),
     "joint": _with_wrinkles(joint_lines),
     "bezier": bezier,

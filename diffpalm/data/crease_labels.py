@@ -5,7 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from diffpalm.creases.fitting import LINES, TERMS
+from diffpalm.creases.fitting import LINES
+from diffpalm.creases.gaussian import TERMS
 from diffpalm.errors import InputError, require
 from diffpalm.runtime.files import read_json
 

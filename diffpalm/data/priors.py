@@ -6,7 +6,10 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from diffpalm.creases.fitting import LINES, TERMS, CreaseFit, Gaussian
+from diffpalm.creases.fitting import LINES, CreaseFit
+from diffpalm.creases.gaussian import TERMS, Gaussian
+from diffpalm.creases.mixture import STROKE_SIZE, StrokeMixture
+from diffpalm.data.lineage import Lineage
 from diffpalm.errors import InputError
 from diffpalm.runtime.files import check_stamp, read_json, stamped, write_json
 
@@ -33,18 +36,32 @@ def _read(path: Path, kind: str, parse: Callable[[dict[str, Any]], Prior]) -> Pr
         raise InputError(f"{path} is damaged: a Gaussian in it is missing, of the wrong size or not valid") from None
 
 
-def write_fit(path: Path, fit: CreaseFit, palms: int) -> None:
+def write_fit(path: Path, fit: CreaseFit, lineage: Lineage) -> None:
     lines = {"coefficients": list(map(_plain, fit.coefficients)), "ends": list(map(_plain, fit.ends))}
-    write_json(path, stamped("crease prior", palms=palms, **lines, joint=_plain(fit.joint)))
+    mixture = {"kinds": list(map(_plain, fit.mixture.kinds)), "transitions": fit.mixture.transitions.tolist()}
+    write_json(
+        path, stamped("crease prior", **lines, joint=_plain(fit.joint), mixture=mixture, lineage=lineage.to_record())
+    )
 
 
-def read_fit(path: Path) -> CreaseFit:
-    def parse(record: dict[str, Any]) -> CreaseFit:
+def _mixture(fields: dict[str, Any]) -> StrokeMixture:
+    kinds = [_gaussian(kind, STROKE_SIZE) for kind in fields["kinds"]]
+    transitions = np.array(fields["transitions"], float).reshape(len(kinds) + 1, len(kinds) + 1)
+    if (transitions < 0).any() or not np.allclose(transitions.sum(axis=1), 1, 0, 1e-9) or transitions[-1, -1]:
+        raise ValueError("not the transitions of a chain")
+    return StrokeMixture(kinds, transitions)
+
+
+def read_fit(path: Path) -> tuple[CreaseFit, Lineage]:
+    """The lineage holds the palms that the mixture was traced from."""
+
+    def parse(record: dict[str, Any]) -> tuple[CreaseFit, Lineage]:
         return CreaseFit(
             [_gaussian(record["coefficients"][line], TERMS) for line in range(len(LINES))],
             [_gaussian(record["ends"][line], 2) for line in range(len(LINES))],
             _gaussian(record["joint"], len(LINES) * (2 + TERMS)),
-        )
+            _mixture(record["mixture"]),
+        ), Lineage.from_record(record["lineage"])
 
     return _read(path, "crease prior", parse)
 

@@ -5,7 +5,8 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from scipy import stats
 
-from diffpalm.creases.fitting import LINES, TERMS, Quartics, inliers
+from diffpalm.creases.fitting import LINES, Quartics, inliers
+from diffpalm.creases.gaussian import TERMS
 
 
 def normality_figure(quartics: Quartics, fence: float | None) -> Figure:

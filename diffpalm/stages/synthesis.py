@@ -48,7 +48,10 @@ class Synthesiser:
                 )
         else:
             path = locate("crease_fit", config.crease_fit, PRIOR_FILE)
-            self._draw = crease_sampler(config.prior, read_fit(path), config.gamma, config.seed)
+            fit, traced = read_fit(path)
+            self._draw = crease_sampler(config.prior, fit, config.gamma, config.seed)
+            if config.prior["name"] == "mixture":
+                self.lineage |= traced
             self.inputs["crease_fit"] = digest_files([path])
 
         self.inputs["deformation_fit"] = None

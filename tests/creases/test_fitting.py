@@ -5,7 +5,8 @@ import pytest
 from numpy.polynomial.polynomial import polyval
 
 from diffpalm.config import ASSETS, PRIOR_FILE
-from diffpalm.creases.fitting import Gaussian, fit_gaussians, fit_quartics, inliers
+from diffpalm.creases.fitting import fit_gaussians, fit_quartics, inliers
+from diffpalm.creases.gaussian import Gaussian
 from diffpalm.data.crease_labels import read_labels
 from diffpalm.data.priors import read_fit
 from diffpalm.errors import InputError
@@ -83,7 +84,7 @@ def test_the_command_writes_a_prior_that_generate_uses(run, tmp_path, generator)
     write_labelme(tmp_path / "labels", palms, ("life", "head", "heart"))
     run("fit_creases", "--labels", "labels", "outlier_fence=null", "out=p")
     np.testing.assert_allclose(
-        read_fit(tmp_path / "p" / PRIOR_FILE).coefficients[1].mean, truth[:, 1].mean(0), atol=1e-6
+        read_fit(tmp_path / "p" / PRIOR_FILE)[0].coefficients[1].mean, truth[:, 1].mean(0), atol=1e-6
     )
     assert {path.name for path in (tmp_path / "p").glob("*.png")} == {"normality.png", "histograms.png", "gamma.png"}
     for fit, out in (("p", "ours"), ("bundled", "theirs")):
@@ -102,6 +103,6 @@ def test_the_command_writes_a_prior_that_generate_uses(run, tmp_path, generator)
 def test_the_bundled_prior_is_the_fit_of_the_authors_labels(shared):
     quartics = fit_quartics(read_labels(shared / "data" / "crease_labels.json"))
     assert 64 * quartics.residuals.mean() == pytest.approx(0.6, abs=0.05)
-    fresh, bundled = fit_gaussians(quartics, 1.5), read_fit(ASSETS / PRIOR_FILE)
+    fresh, bundled = fit_gaussians(quartics, 1.5, None), read_fit(ASSETS / PRIOR_FILE)[0]
     for ours, theirs in zip([*fresh.coefficients, fresh.joint], [*bundled.coefficients, bundled.joint], strict=True):
         np.testing.assert_allclose(ours.covariance, theirs.covariance, atol=1e-7)

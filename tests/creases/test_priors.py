@@ -9,7 +9,7 @@ from diffpalm.creases.drawing import Stroke, draw, strands
 from diffpalm.creases.priors import crease_sampler, joint_lines, polynomial_lines
 from diffpalm.data.priors import read_fit
 
-FIT = read_fit(ASSETS / PRIOR_FILE)
+FIT, _ = read_fit(ASSETS / PRIOR_FILE)
 
 
 def sampler(name, gamma=1.0, seed=0):

@@ -1,0 +1,26 @@
+"""Gaussians, and the points along a quartic that they are put over."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+TERMS = 5
+# Chebyshev nodes on [0, 1]: the heights there fix a quartic with the least amplification of error.
+NODES = (1 - np.cos(np.pi * (np.arange(TERMS) + 0.5) / TERMS)) / 2
+ALONG = np.linspace(0, 1, 40)  # where a curve is evaluated for drawing
+
+
+@dataclass(frozen=True)
+class Gaussian:
+    mean: np.ndarray
+    covariance: np.ndarray
+
+    @classmethod
+    def fit(cls, rows: np.ndarray) -> "Gaussian":
+        return cls(rows.mean(axis=0), np.cov(rows, rowvar=False, bias=len(rows) == 1))
+
+    def sample(self, rng: np.random.Generator, gamma: float = 1.0) -> np.ndarray:
+        """A draw from N(mean, γ²·covariance)."""
+        # Cholesky is unique, so a seed gives the same draw under any LAPACK. The ridge admits singular fits.
+        factor = np.linalg.cholesky(self.covariance + 1e-10 * np.eye(len(self.mean)))
+        return self.mean + gamma * factor @ rng.standard_normal(len(self.mean))
