@@ -3,7 +3,7 @@
 import math
 from dataclasses import asdict, dataclass, fields, replace
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from diffpalm import cli, generate
 from diffpalm.config import RECOGNISER_FILE, default_values, typed_config
@@ -15,6 +15,7 @@ from diffpalm.runtime.files import digest_named
 from diffpalm.runtime.output import Output
 
 if TYPE_CHECKING:
+    from diffpalm.data.pair_lists import PairList
     from diffpalm.recognition.recogniser import Recogniser
     from diffpalm.stages.models import Stored
 
@@ -23,6 +24,7 @@ if TYPE_CHECKING:
 class TrainRecogConfig(DataConfig, MarginConfig, LoopConfig, RecogniserSpec):
     held_out: float
     validation: DataKeys
+    pairs: Any
     init: str | None
     init_lr_factor: float
     epochs: float
@@ -40,6 +42,13 @@ class TrainRecogConfig(DataConfig, MarginConfig, LoopConfig, RecogniserSpec):
 
 
 def main(config: TrainRecogConfig) -> Path:
+    from diffpalm.data.pair_lists import open_pair_lists
+
+    with open_pair_lists(config.pairs, replace(config.validation, data=None)) as benchmarks:
+        return train(config, benchmarks)
+
+
+def train(config: TrainRecogConfig, benchmarks: "list[PairList]") -> Path:
     from diffpalm.data.datasets import open_datasets
     from diffpalm.data.lineage import Lineage
 
@@ -61,14 +70,16 @@ def main(config: TrainRecogConfig) -> Path:
     runtime.say("\n".join([*map(str, datasets), *(f"Validating on {palms}" for palms in validation)]))
     start = starting_recogniser(config)
     config = replace(config, **asdict(start.network.spec))
-    for palms in validation:
-        trained = [other for other in datasets if (other.manifest is None) == (palms.manifest is None)]
+    for palms in (*validation, *(each.palms for each in benchmarks)):
+        trained = [other for other in datasets if other.synthetic == palms.synthetic]
         Lineage.of(trained).require_unseen(palms, "data=", "validate on other palms")
 
+    start.lineage |= Lineage.of(each.palms for each in benchmarks)
     inputs = runtime.on_main(
         lambda: {
             "data": [palms.digest() for palms in datasets],
             "validation": [palms.digest() for palms in validation],
+            "pairs": [each.digest() for each in benchmarks] or None,
             "init": config.init and digest_named("init", config.init, RECOGNISER_FILE),
         }
     )
@@ -76,14 +87,11 @@ def main(config: TrainRecogConfig) -> Path:
     with output.claim(config, runtime.on_main) as folder:
         if not runtime.on_main(lambda: output.finished(RECOGNISER_FILE)):
             with training_data(datasets, config.held_out, start.network.shape, runtime, folder, validation) as data:
-                task = ClassificationTask(start, data, config, config.batch_size, config.seed, folder).to(
-                    runtime.device
-                )
+                task = ClassificationTask(start, data, config, config.batch_size, config.seed, folder, benchmarks)
+                task.to(runtime.device)
                 if config.init and not (folder / CHECKPOINT).exists():
                     task.imprint()
-                steps = config.steps or math.ceil(
-                    config.epochs * len(data.images) * config.orientations / config.batch_size
-                )
+                steps = config.steps or math.ceil(config.epochs * task.epoch_steps)
                 loop = replace(config, lr=config.lr * config.init_lr_factor) if config.init else config
                 summary = Trainer(task, loop, steps, runtime, folder).run()
             runtime.on_main(lambda: output.record(complete=True, training=summary))

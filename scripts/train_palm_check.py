@@ -30,7 +30,17 @@ from diffpalm.train_recog import TrainRecogConfig
 
 SIDE = 64
 CAMERAS = AugmentConfig(
-    turn=20, shift=0.08, scale=0.2, warp=0.02, light=0.6, blur=1, noise=0.12, damage=0, rand_ops=0, rand_magnitude=1
+    mirror=False,
+    turn=20,
+    shift=0.08,
+    scale=0.2,
+    warp=0.02,
+    light=0.6,
+    blur=1,
+    noise=0.12,
+    damage=0,
+    rand_ops=0,
+    rand_magnitude=1,
 )
 
 

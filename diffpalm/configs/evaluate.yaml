@@ -14,6 +14,7 @@ out: null               # output folder; null derives a name under runs/ from th
 embeddings: null        # in place of a recogniser: an .npz of "embeddings", with "labels" or with "paths" inside data=
 scores: null            # or an .npz of an N×N "scores" matrix, labelled the same way, or of "genuine" and "impostor"
 
+pairs: null             # score only the pairs in a pairs.txt (its images in data=) or an insightface .bin, in folds; or [a,b]
 protocol: all           # all pairs, or cross_session for only those from two different sessions
 disturb: false          # shift, turn, scale, blur and relight each image first, as a test of robustness
 allow_seen: false       # score palms even if the recogniser, or its generator, was trained on them

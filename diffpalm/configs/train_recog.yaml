@@ -16,6 +16,7 @@ validation:             # other palms for that job, in place of held_out; never 
   identities: null
   split: all
   rotate: 0
+pairs: null             # also validate on a pairs.txt beside its images, or an insightface .bin; never a test set
 out: null               # output folder; null derives a name under runs/ from the settings
 
 init: null              # a recogniser to fine-tune: bundled, an output folder or a file; it sets the keys down to quality_head
@@ -35,6 +36,7 @@ margin_warmup: 0.4      # share of the run over which the margin rises from 0
 sampled_classes: 1024   # with more classes than this, each step compares with a sample (Partial FC)
 orientations: 2         # identities made of each palm: 2 adds its mirror, 4 turns both over, 8 transposes those
 augment:                # random changes to each training image
+  mirror: false         # mirror half of the images under their own label: for faces, never for palms
   turn: 3.5             # largest turn in degrees
   shift: 0.04           # largest shift, as a share of the side
   scale: 0.04           # largest change of size
@@ -49,6 +51,7 @@ augment:                # random changes to each training image
 epochs: 20              # passes over the data; each shows every orientation of every image
 steps: null             # train for this many steps instead
 minutes: null           # or for this long
+patience: null          # stop after this many epochs with no gain on pairs, or else in validation EER, and keep the best
 batch_size: 128         # images a step, over all ranks
 micro_batch: null       # most images in one pass; lower it if memory runs out
 optimizer: muon         # adamw, sgd, or muon (AdamW, with Muon on the wide convolutions)

@@ -66,6 +66,17 @@ class DataKeys:
         return sources
 
 
+def pair_files(pairs: Any, sources: list[Source]) -> list[Path]:
+    """What pairs= names. The list chooses the images, so `sources` may only say where they are."""
+    paths = [Path(str(name)).expanduser() for name in (pairs if isinstance(pairs, list) else [pairs]) if name]
+    require(len({path.stem for path in paths}) == len(paths), "pairs= names two files alike: rename one")
+    require(
+        not paths or (len(sources) <= 1 and all((each.identities, each.split) == (None, "all") for each in sources)),
+        "pairs= takes its images from one folder, with no identities= or split=",
+    )
+    return paths
+
+
 @dataclass
 class DataConfig(DataKeys, CommandConfig):
     def __post_init__(self) -> None:

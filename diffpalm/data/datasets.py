@@ -11,6 +11,7 @@ from tqdm import tqdm
 
 from diffpalm.data.config import Source
 from diffpalm.data.images import find_images, natural_order, read_batches
+from diffpalm.data.lists import read_list
 from diffpalm.data.naming import Label, apply_rule, detect_rule
 from diffpalm.errors import InputError, require
 from diffpalm.runtime.files import atomic, digest_files, digest_value, read_json
@@ -19,6 +20,7 @@ from diffpalm.runtime.output import MANIFEST, read_manifest
 IMAGES = "images"
 CONTACT_SHEET = "contact_sheet.jpg"  # beside the ROIs that extract_roi writes
 MOST_HELD_OUT = 200
+_GENERATORS = ("generate", "personalize")
 
 
 @dataclass(frozen=True)
@@ -28,8 +30,12 @@ class Palms:
     rotate: int
     paths: list[Path]
     labels: list[Label]
-    manifest: dict[str, Any] | None  # if `generate` made it
-    from_photos: bool = False  # if `extract_roi` did
+    manifest: dict[str, Any] | None  # if `generate` or `personalize` made it
+    depicts_people: bool = False  # for certain: `extract_roi` made it, or `personalize` from real images
+
+    @property
+    def synthetic(self) -> bool:
+        return self.manifest is not None and not self.depicts_people
 
     @property
     def identities(self) -> list[str]:
@@ -103,12 +109,12 @@ def open_palms(source: Source, need_identities: bool = True) -> Palms:
     name, manifest, made_by = root.resolve().name, None, None
     if root.is_file():
         name, naming = root.stem, "list"
-        paths, labels = _read_list(root)
+        paths, labels = read_list(root)
         manifest = _listed_manifest(root, paths)
     else:
         naming = source.naming
         made_by = _our_output(root)
-        if made_by and made_by[1]["command"] == "generate":
+        if made_by and made_by[1]["command"] in _GENERATORS:
             root, name, manifest = made_by[0] / IMAGES, made_by[0].resolve().name, made_by[1]
             naming = "folders" if naming == "auto" else naming
         paths = [path for path in find_images(root) if not (made_by and path == root / CONTACT_SHEET)]
@@ -123,7 +129,8 @@ def open_palms(source: Source, need_identities: bool = True) -> Palms:
                     raise
                 naming = "single"
         labels = apply_rule(naming, names)
-    palms = Palms(name, naming, source.rotate, paths, labels, manifest, from_photos=bool(made_by) and not manifest)
+    depicts_people = manifest.get("depicts_real_people", False) if manifest else bool(made_by)
+    palms = Palms(name, naming, source.rotate, paths, labels, manifest, depicts_people)
     return palms.only(choose_identities(palms.identities, source))
 
 
@@ -148,7 +155,7 @@ def _our_output(folder: Path) -> tuple[Path, dict[str, Any]] | None:
         if isinstance(record, dict) and record.get("kind") == "manifest":
             manifest = read_manifest(candidate)
             command = manifest["command"]
-            require(command in ("generate", "extract_roi"), f"{folder} is the output of {command}, not a dataset")
+            require(command in (*_GENERATORS, "extract_roi"), f"{folder} is the output of {command}, not a dataset")
             require(manifest["complete"], f"{folder} is unfinished: run its {command} command again")
             return candidate, manifest
     return None
@@ -158,35 +165,12 @@ def _listed_manifest(path: Path, images: Sequence[Path]) -> dict[str, Any] | Non
     """Generated images keep their lineage when a list picks them out."""
     roots = {folder.resolve().parent for folder in {image.parent for image in images}}
     outputs = filter(None, (_our_output(root) for root in roots if root.name == IMAGES))
-    manifests = [manifest for _, manifest in outputs if manifest["command"] == "generate"]
+    manifests = [manifest for _, manifest in outputs if manifest["command"] in _GENERATORS]
     require(
         not manifests or len(roots) == 1,
         f"{path} mixes a generated dataset with other images: give each apart, as data=[a,b]",
     )
     return manifests[0] if manifests else None
-
-
-def _read_list(path: Path) -> tuple[list[Path], list[Label]]:
-    """Lines of "<image> <label>". Images are relative to the list, or else to the working folder."""
-    try:
-        lines = path.read_text(encoding="utf-8-sig").splitlines()
-    except UnicodeDecodeError:
-        raise InputError(f"{path} is neither a folder nor a list file in UTF-8") from None
-    listed: dict[Path, Label] = {}
-    for number, line in enumerate(map(str.strip, lines), 1):
-        if not line or line.startswith("#"):
-            continue
-        match = re.fullmatch(r'"?(.*?[^\s",;])"?[\s,;]+"?([^\s",;]+)"?', line)
-        require(match, f"{path}, line {number}: expected an image path and a label")
-        assert match
-        relative = Path(match[1].replace("\\", "/"))
-        image = next((place for place in (path.parent / relative, relative) if place.is_file()), None)
-        require(image, f"{path}, line {number}: {match[1]} does not exist")
-        assert image
-        require(image not in listed, f"{path}, line {number}: {match[1]} is listed twice")
-        listed[image] = Label(str(int(match[2])) if match[2].isdecimal() else match[2])
-    require(listed, f"{path} lists no images")
-    return list(listed), list(listed.values())
 
 
 def decode_to(path: Path, datasets: Sequence[Palms], size: int, channels: int) -> None:

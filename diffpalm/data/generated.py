@@ -25,6 +25,12 @@ class DatasetFolder:
     def creases(self, identity: int) -> Path:
         return self.root / "creases" / f"{identity:07d}.png"
 
+    def adapter(self, identity: int) -> Path:
+        return self.root / "adapters" / f"{identity:07d}.safetensors"
+
+    def prior_image(self, number: int) -> Path:
+        return self.root / "prior_images" / f"{number:04d}.png"
+
     def missing(self, identities: Iterable[int], samples: int) -> Iterator[tuple[int, int]]:
         """Files are written whole or not at all, so one that exists is finished."""
         for identity in identities:

@@ -1,5 +1,7 @@
 """The training objective (Eq. 6)."""
 
+from typing import NamedTuple
+
 from torch import Tensor
 
 from diffpalm.diffusion.generator import Generator
@@ -7,7 +9,12 @@ from diffpalm.diffusion.schedule import learned_log_variance, posterior_mean, si
 from diffpalm.diffusion.spectrum import dct
 
 
-def denoising_loss(generator: Generator, clean: Tensor, creases: Tensor, t: Tensor, epsilon: Tensor) -> Tensor:
+class Denoised(NamedTuple):
+    loss: Tensor
+    estimate: Tensor  # of the clean images
+
+
+def denoise(generator: Generator, clean: Tensor, creases: Tensor, t: Tensor, epsilon: Tensor) -> Denoised:
     """The mean squared error of ε or of v, plus the variational term where the variance is learned."""
     signal, noise = signal_and_noise(t, clean)
     noisy = signal * clean + noise * epsilon
@@ -17,7 +24,9 @@ def denoising_loss(generator: Generator, clean: Tensor, creases: Tensor, t: Tens
         # Every frequency counts alike. Otherwise a few shading terms swamp the gradient.
         v_error = dct(v_error) * (signal**2 + noise**2 / generator.power).sqrt()
     loss = (v_error if generator.spec.prediction == "v" else signal * v_error).square().mean()
-    return loss if blend is None else loss + _variance_loss(clean, estimate.detach(), blend, noisy, t)
+    if blend is not None:
+        loss = loss + _variance_loss(clean, estimate.detach(), blend, noisy, t)
+    return Denoised(loss, estimate)
 
 
 def _variance_loss(clean: Tensor, estimate: Tensor, blend: Tensor, noisy: Tensor, t: Tensor) -> Tensor:

@@ -78,7 +78,7 @@ def verify_pairs(pairs: Pairs, resamples: int = 0, seed: int = 0) -> Verificatio
 
 def mean_metrics(results: list[dict[str, Any]]) -> dict[str, float | None]:
     """Each dataset counts alike (supplement §9.2). A mean that holds a null is null."""
-    columns = {key: [result[key] for result in results] for key in (*RATE_KEYS, "fdr")}
+    columns = {key: [result[key] for result in results] for key in (*RATE_KEYS, "fdr", "accuracy") if key in results[0]}
     return {key: None if None in values else float(np.mean(values)) for key, values in columns.items()}
 
 

@@ -30,6 +30,8 @@ def orient(images: Tensor, orientation: Tensor) -> Tensor:
 def augment(images: Tensor, draws: Tensor, config: AugmentConfig) -> Tensor:
     """(B, C, H, W) in [-1, 1], with uniform draws (B, draws_needed) on the CPU."""
     pose, warp, camera, shading = (2 * draws[:, : sum(_DRAWS)].to(images.device) - 1).split(_DRAWS, dim=1)
+    if config.mirror:  # by a late digit of the turn's draw, which is as good as a draw of its own
+        images = orient(images, (draws[:, 0] * 1024).long() % 2)
     if config.turn or config.shift or config.scale or config.warp:
         images = _move(images, pose, warp, config)
     gamma, softness, grain, luck = camera.T[..., None, None, None]

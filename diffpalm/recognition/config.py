@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from diffpalm.config import CommandConfig
-from diffpalm.errors import require_choice, require_positive, require_range
+from diffpalm.errors import require, require_choice, require_positive, require_range
 
 
 @dataclass
@@ -32,6 +32,7 @@ class RecogniserSpec:
 
 @dataclass
 class AugmentConfig:
+    mirror: bool
     turn: float
     shift: float
     scale: float
@@ -63,6 +64,7 @@ class MarginConfig(CommandConfig):
     sampled_classes: int
     orientations: int
     augment: AugmentConfig
+    patience: int | None
 
     def __post_init__(self) -> None:
         require_choice("loss", self.loss, ("arcface", "cosface"))
@@ -71,4 +73,7 @@ class MarginConfig(CommandConfig):
         require_range("margin_warmup", self.margin_warmup, 0, 1)
         require_range("sampled_classes", self.sampled_classes, 2)
         require_choice("orientations", self.orientations, (1, 2, 4, 8))
+        require(self.orientations == 1 or not self.augment.mirror, "augment.mirror needs orientations=1")
+        if self.patience is not None:
+            require_range("patience", self.patience, 1)
         super().__post_init__()

@@ -69,7 +69,7 @@ def _section(
     def pictures(rows: Sequence[int] | np.ndarray) -> list[str | None]:
         """None for an image that is, or may be, a real person's."""
         chosen = profile.palms.take(rows)
-        hidden = known_real.seen_images(chosen) | (chosen.from_photos or chosen.naming in PUBLISHED)
+        hidden = known_real.seen_images(chosen) | (chosen.depicts_people or chosen.naming in PUBLISHED)
         if leaks:
             hidden |= leaks.to_real[profile.classes[rows]] > leaks.metrics["match_threshold"]
         return [None if hide and not show_real else uri for hide, uri in zip(hidden, _pictures(chosen), strict=True)]

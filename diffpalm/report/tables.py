@@ -15,6 +15,8 @@ def results_table(datasets: dict[str, dict[str, Any]], mean: dict[str, Any]) -> 
     """A column for each dataset, with intervals and thresholds, then the reason for each missing rate."""
     columns = datasets | ({"(mean)": mean} if len(datasets) > 1 else {})
     rows = [["", *columns]]
+    if "accuracy" in mean:
+        rows.append(["Fold accuracy", *(_cell(metrics, "accuracy") for metrics in columns.values())])
     rows += [[title, *(_cell(metrics, key) for metrics in columns.values())] for key, title in TITLES.items()]
     for kind in ("genuine", "impostor"):
         cells = (
@@ -40,6 +42,8 @@ def _cell(metrics: dict[str, Any], key: str) -> str:
     if metrics[key] is None:
         return "null"
     text = f"{metrics[key]:.4f}"
+    if f"{key}_std" in metrics:
+        text += f" ± {metrics[f'{key}_std']:.4f}"
     if interval := metrics.get("intervals", {}).get(key):
         text += f" [{interval[0]:.4f}, {interval[1]:.4f}]"
     if (threshold := metrics.get("thresholds", {}).get(key)) is not None:

@@ -5,6 +5,7 @@ import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, redirect_stderr
 from pathlib import Path
+from typing import Any
 
 import cv2
 import numpy as np
@@ -37,6 +38,18 @@ def native_logs_off() -> Iterator[None]:
             os.dup2(saved.fileno(), 2)
 
 
+def created(task: Any, options: Any, bad_model: str) -> Any:
+    """One of MediaPipe's tasks, with its two ways of failing told apart."""
+    try:
+        return task.create_from_options(options)
+    except OSError as error:
+        raise InputError(
+            f"mediapipe needs system libraries ({first_line(error)}): install libegl1 and libgles2"
+        ) from error
+    except (RuntimeError, ValueError) as error:
+        raise InputError(f"{bad_model}: {first_line(error)}") from error
+
+
 @contextmanager
 def open_detector(path: Path) -> Iterator[Detector]:
     mediapipe = import_extra("mediapipe", "roi")
@@ -47,14 +60,7 @@ def open_detector(path: Path) -> Iterator[Detector]:
         min_hand_detection_confidence=_CONFIDENCE,
         min_hand_presence_confidence=_CONFIDENCE,
     )
-    try:
-        landmarker = vision.HandLandmarker.create_from_options(options)
-    except OSError as error:
-        raise InputError(
-            f"mediapipe needs system libraries ({first_line(error)}): install libegl1 and libgles2"
-        ) from error
-    except (RuntimeError, ValueError) as error:
-        raise InputError(f"landmarker={path} is not a hand_landmarker.task: {first_line(error)}") from error
+    landmarker = created(vision.HandLandmarker, options, f"landmarker={path} is not a hand_landmarker.task")
 
     def detect(image: np.ndarray) -> np.ndarray | None:
         found = landmarker.detect(mediapipe.Image(mediapipe.ImageFormat.SRGB, np.ascontiguousarray(image)))

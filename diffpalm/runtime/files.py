@@ -12,6 +12,7 @@ from diffpalm.errors import InputError, first_line, require
 
 FORMAT_VERSION = 1
 PARTIAL = ".partial"
+MAX_TEXT_BYTES = 500_000_000
 
 
 @contextmanager
@@ -34,10 +35,17 @@ def write_json(path: Path, value: Any) -> None:
     write_text(path, json.dumps(value, indent=1, ensure_ascii=False, allow_nan=False) + "\n")
 
 
+def read_small(path: Path) -> bytes:
+    """A list, label or record file, which is read whole."""
+    require(path.stat().st_size <= MAX_TEXT_BYTES, f"{path} is larger than the limit of {MAX_TEXT_BYTES:,} bytes")
+    return path.read_bytes()
+
+
 def read_json(path: Path) -> Any:
+    text = read_small(path)
     try:
-        return json.loads(path.read_bytes())
-    except ValueError as error:
+        return json.loads(text)
+    except (ValueError, RecursionError) as error:
         raise InputError(f"{path} is not valid JSON: {first_line(error)}") from error
 
 
@@ -61,7 +69,9 @@ def digest_files(paths: Iterable[Path]) -> str:
     """SHA-256 of the files' contents, joined."""
     total = hashlib.sha256()
     for path in paths:
-        total.update(path.read_bytes())
+        with path.open("rb", buffering=0) as file:
+            while block := file.read(2**20):
+                total.update(block)
     return total.hexdigest()
 
 

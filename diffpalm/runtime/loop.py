@@ -18,6 +18,7 @@ from tqdm import tqdm
 from diffpalm.errors import InputError, require
 from diffpalm.runtime.config import LoopConfig
 from diffpalm.runtime.device import Runtime
+from diffpalm.runtime.early_stopping import EarlyStopping
 from diffpalm.runtime.files import atomic, check_stamp, stamped
 from diffpalm.runtime.optimisers import WeightAverage, build_optimisers, learning_rate
 from diffpalm.runtime.output import LOGS
@@ -32,6 +33,7 @@ class Task(nn.Module):
 
     network: nn.Module  # the part that is averaged and kept
     compiles_well_on_cpu = True
+    early_stopping: EarlyStopping | None = None
 
     def forward(self, step: int, rows: slice, progress: float) -> Tensor:
         """The mean loss on these rows of this step's global batch."""
@@ -45,6 +47,10 @@ class Task(nn.Module):
         """Score the averaged network on held-out data. Runs on rank 0, before each checkpoint."""
         raise NotImplementedError
 
+    def merit(self, average: nn.Module) -> float:
+        """What early stopping watches; higher is better. Runs on rank 0, after each epoch."""
+        raise NotImplementedError
+
     def keep(self, average: nn.Module, summary: dict[str, Any]) -> None:
         """Store the averaged network. Runs on rank 0, after each checkpoint."""
         raise NotImplementedError
@@ -54,7 +60,7 @@ class Trainer:
     def __init__(self, task: Task, config: LoopConfig, steps: int, runtime: Runtime, folder: Path) -> None:
         require(config.batch_size >= runtime.world, f"batch_size must be at least the {runtime.world} ranks")
         self.task, self.config, self.steps, self.runtime, self.folder = task, config, steps, runtime, folder
-        self.step, self.seconds = 0, 0.0
+        self.step, self.seconds, self.converged = 0, 0.0, False
         self.scores: dict[str, float] = {}
 
         task.to(runtime.device).train()
@@ -69,7 +75,7 @@ class Trainer:
     @property
     def progress(self) -> float:
         minutes = self.config.minutes
-        return min(self.seconds / 60 / minutes if minutes else self.step / self.steps, 1.0)
+        return 1.0 if self.converged else min(self.seconds / 60 / minutes if minutes else self.step / self.steps, 1.0)
 
     def run(self) -> dict[str, Any]:
         """Train to the end of the budget, and return the final step, time and held-out scores."""
@@ -95,6 +101,8 @@ class Trainer:
                 if writer:
                     writer.add_scalar("train/loss", mean_loss, self.step)
                     writer.add_scalar("train/lr", rate, self.step)
+                if (early := self.task.early_stopping) and (self.step % early.epoch_steps == 0 or self.progress == 1):
+                    self.converged = runtime.on_main(self._has_converged)
                 if stopping or self.progress == 1 or seconds - saved_at >= 60 * self.config.save_minutes:
                     self.scores = runtime.on_main(lambda: self._save(writer))
                     saved_at = seconds
@@ -103,6 +111,12 @@ class Trainer:
         # A run killed between its last checkpoint and its weights still ends with them.
         runtime.on_main(lambda: self.task.keep(self.average.network, self._summary()))
         return self._summary()
+
+    @torch.no_grad()
+    def _has_converged(self) -> bool:
+        assert self.task.early_stopping
+        average = self.average.network
+        return self.task.early_stopping.observe(self.task.merit(average), average, last=self.progress == 1)
 
     def _expected_passes(self) -> float:
         """The job's size in forward passes. A training step costs about three."""
@@ -158,6 +172,8 @@ class Trainer:
             step=self.step,
             seconds=self.seconds,
             scores=self.scores,
+            converged=self.converged,
+            early_stopping=self.task.early_stopping and vars(self.task.early_stopping),
             task=self.task.state_dict(),
             average=self.average.network.state_dict(),
             optimisers=[optimiser.state_dict() for optimiser in self.optimisers],
@@ -171,6 +187,8 @@ class Trainer:
         path = self.folder / CHECKPOINT
         state = check_stamp(load_pickled(path, "checkpoint"), "checkpoint", path)
         self.step, self.seconds, self.scores = state["step"], state["seconds"], state["scores"]
+        if self.task.early_stopping:
+            self.converged, self.task.early_stopping = state["converged"], EarlyStopping(**state["early_stopping"])
         self.task.load_state_dict(state["task"])
         self.average.network.load_state_dict(state["average"])
         for optimiser, saved in zip(self.optimisers, state["optimisers"], strict=True):

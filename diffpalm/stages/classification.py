@@ -1,5 +1,7 @@
 """Recogniser training (§4.1), as a task for the shared loop."""
 
+import math
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -11,17 +13,20 @@ from torch.utils.tensorboard import SummaryWriter
 
 from diffpalm.config import RECOGNISER_FILE
 from diffpalm.data.datasets import places_in_class
+from diffpalm.data.pair_lists import PairList
 from diffpalm.data.pixels import to_unit
 from diffpalm.errors import InputError, require
+from diffpalm.metrics.folds import fold_accuracy
 from diffpalm.metrics.pairs import cosine_pairs
 from diffpalm.metrics.verification import TAR_KEYS, verify_pairs
 from diffpalm.recognition.augmentation import augment, draws_needed, orient
 from diffpalm.recognition.config import MarginConfig
 from diffpalm.recognition.margins import MarginClassifier, quality_loss, sample_classes
 from diffpalm.recognition.recogniser import Recogniser
+from diffpalm.runtime.early_stopping import EarlyStopping
 from diffpalm.runtime.loop import Task
 from diffpalm.runtime.seeding import torch_stream
-from diffpalm.stages.embedding import embed_images
+from diffpalm.stages.embedding import embed_images, embed_palms
 from diffpalm.stages.models import Stored, save_model
 from diffpalm.stages.training_data import TrainingData, batch_indices, spread
 
@@ -45,6 +50,7 @@ class ClassificationTask(Task):
         batch_size: int,
         seed: int,
         folder: Path,
+        benchmarks: Sequence[PairList] = (),
     ) -> None:
         super().__init__()
         self.network, self.lineage = start.network, start.lineage | data.lineage
@@ -57,6 +63,10 @@ class ClassificationTask(Task):
         require(self.identities >= 2, "data= has one identity to train on, and a recogniser needs at least two")
         self.classes = self.identities * config.orientations
         self.classifier = MarginClassifier(self.classes, *self.network.part_shape, config.loss, config.logit_scale)
+        self.epoch_steps, self.benchmarks = len(data.images) * config.orientations / batch_size, benchmarks
+        if config.patience:
+            require(benchmarks or self._can_validate, "patience= needs pairs=, validation.data= or a larger held_out")
+            self.early_stopping = EarlyStopping(math.ceil(self.epoch_steps), config.patience)
         # Buffers, so that checkpoints carry them.
         self.register_buffer("accuracy", torch.zeros(()))
         self.register_buffer("thresholds", torch.full((len(TAR_KEYS),), torch.nan))
@@ -97,13 +107,21 @@ class ClassificationTask(Task):
         if progress == 1 and average.whitening is not None:
             self._fit_whitening(average)
         scores = {"train_accuracy": float(self.accuracy)}
-        images, classes = self.data.held_out_images, self.data.held_out_classes
-        if not 2 <= len(np.unique(classes)) < len(classes):
+        if self.benchmarks:
+            scores["pairs_accuracy"] = self.merit(average)
+        if not self._can_validate:
             return scores
-        metrics = verify_pairs(cosine_pairs(embed_images(average, [images], len(images)), classes)).metrics
+        metrics = self._validate(average)
         thresholds = [metrics["thresholds"][key] for key in TAR_KEYS]
         self.thresholds.copy_(torch.tensor([torch.nan if value is None else value for value in thresholds]))
         return scores | {f"held_out_{key}": metrics[key] for key in ("eer", *TAR_KEYS) if metrics[key] is not None}
+
+    def merit(self, average: Any) -> float:
+        accuracies = [
+            fold_accuracy(each.scores(embed_palms(average, each.palms)), each.same, each.folds)["accuracy"]
+            for each in self.benchmarks
+        ]
+        return float(np.mean(accuracies)) if accuracies else -self._validate(average)["eer"]
 
     def keep(self, average: Any, summary: dict[str, Any]) -> None:
         thresholds = {
@@ -120,6 +138,16 @@ class ClassificationTask(Task):
                 average, self.lineage, summary | {"calibration": calibration, "trained_on_real": self.trained_on_real}
             ),
         )
+
+    @property
+    def _can_validate(self) -> bool:
+        return 2 <= len(np.unique(self.data.held_out_classes)) < len(self.data.held_out_classes)
+
+    def _validate(self, average: Any) -> dict[str, Any]:
+        images = self.data.held_out_images
+        return verify_pairs(
+            cosine_pairs(embed_images(average, [images], len(images)), self.data.held_out_classes)
+        ).metrics
 
     def _fit_whitening(self, average: Any) -> None:
         """On training palms only, spread over all identities and both hands."""

@@ -19,7 +19,7 @@ from diffpalm.data.pixels import to_bytes, to_grey, to_unit
 from diffpalm.diffusion.augmentation import stretch, zoom_and_mirror
 from diffpalm.diffusion.config import DenoisingConfig, GeneratorSpec, Sharing, T
 from diffpalm.diffusion.generator import NO_CREASES, Generator
-from diffpalm.diffusion.losses import denoising_loss
+from diffpalm.diffusion.losses import denoise
 from diffpalm.diffusion.noise import SharedNoise, keyed_normal
 from diffpalm.diffusion.samplers import build_sampler
 from diffpalm.diffusion.spectrum import power_spectrum
@@ -95,9 +95,8 @@ class DenoisingTask(Task):
             self.has_maps[indices] = True
         clean, creases = self._augment(images, to_unit(self.maps[indices], self._device), draws)
         keys = np.stack(np.broadcast_arrays(self.seed, step, np.arange(self.batch_size)[rows]), axis=1)
-        return denoising_loss(
-            self.network, clean, creases, self._times(quantiles), keyed_normal(keys, clean.shape[1:], self._device)
-        )
+        epsilon = keyed_normal(keys, clean.shape[1:], self._device)
+        return denoise(self.network, clean, creases, self._times(quantiles), epsilon).loss
 
     def review(self, average: Any, step: int, progress: float, writer: SummaryWriter) -> dict[str, float]:
         held_out = self.data.held_out_images
@@ -120,7 +119,7 @@ class DenoisingTask(Task):
         epsilon = keyed_normal(np.arange(len(clean))[:, None], average.shape, self._device)
         batches = zip(*(tensor.split(16) for tensor in (clean, creases, t, epsilon)), strict=True)
         return {
-            "held_out_loss": sum(float(denoising_loss(average, *batch)) * len(batch[0]) for batch in batches) / len(t)
+            "held_out_loss": sum(float(denoise(average, *batch).loss) * len(batch[0]) for batch in batches) / len(t)
         }
 
     def keep(self, average: Any, summary: dict[str, Any]) -> None:

@@ -16,7 +16,17 @@ from diffpalm.stages.models import Stored, load_recogniser
 
 # Fixed, so that disturbed scores compare across recognisers.
 _DISTURBANCE = AugmentConfig(
-    turn=5, shift=0.04, scale=0.05, warp=0, light=0.5, blur=1.5, noise=0, damage=0, rand_ops=0, rand_magnitude=1
+    mirror=False,
+    turn=5,
+    shift=0.04,
+    scale=0.05,
+    warp=0,
+    light=0.5,
+    blur=1.5,
+    noise=0,
+    damage=0,
+    rand_ops=0,
+    rand_magnitude=1,
 )
 
 

@@ -1,9 +1,6 @@
 """Cropping hand photos from files: the landmarker that it needs, and many photos at a time."""
 
-import os
-import shutil
 import threading
-import urllib.request
 import zipfile
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
@@ -13,11 +10,10 @@ from typing import NamedTuple
 import numpy as np
 
 from diffpalm.config import locate
-from diffpalm.errors import InputError, first_line, require
 from diffpalm.extras import import_extra
 from diffpalm.roi.cropping import Crop, locate_palm
 from diffpalm.roi.landmarks import native_logs_off, open_detector
-from diffpalm.runtime.files import atomic
+from diffpalm.runtime.downloads import fetched
 
 LANDMARKER_FILE = "hand_landmarker.task"
 LANDMARKER_URL = (
@@ -30,18 +26,7 @@ def find_landmarker(name: str | None) -> Path:
     import_extra("mediapipe", "roi")
     if name:
         return locate("landmarker", name, LANDMARKER_FILE)
-    path = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "diffpalm" / LANDMARKER_FILE
-    if not path.exists():
-        remedy = "set landmarker= to a copy, or make one with scripts/make_landmarker.py"
-        path.parent.mkdir(parents=True, exist_ok=True)
-        try:
-            with atomic(path) as partial:
-                with urllib.request.urlopen(LANDMARKER_URL, timeout=20) as response, partial.open("wb") as file:
-                    shutil.copyfileobj(response, file)
-                require(zipfile.is_zipfile(partial), f"{LANDMARKER_URL} sent something else: {remedy}")
-        except OSError as error:
-            raise InputError(f"{LANDMARKER_URL} cannot be fetched ({first_line(error)}): {remedy}") from error
-    return path
+    return fetched(LANDMARKER_URL, "landmarker", zipfile.is_zipfile)
 
 
 class Cropped(NamedTuple):

@@ -45,7 +45,7 @@ def training_data(
         yield TrainingData(
             images=images[: len(classes)],
             classes=classes,
-            real=any(palms.manifest is None for palms in training),
+            real=not all(palms.synthetic for palms in training),
             held_out_images=images[len(classes) :],
             held_out_classes=_joint_classes(kept),
             held_out_real=all(palms.manifest is None for palms in kept),

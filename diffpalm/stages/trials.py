@@ -1,7 +1,7 @@
 """What `evaluate` scores: the pairs of each test set, from our recogniser or from another method's file."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -10,7 +10,9 @@ import numpy as np
 from diffpalm.data.datasets import Palms
 from diffpalm.data.external import ExternalFile
 from diffpalm.data.naming import Label
+from diffpalm.data.pair_lists import PairList
 from diffpalm.errors import require
+from diffpalm.metrics.folds import fold_accuracy
 from diffpalm.metrics.pairs import Pairs, cosine_pairs, listed_pairs, matrix_pairs
 from diffpalm.metrics.verification import mean_metrics, verify_pairs
 from diffpalm.report.figures import save_figure
@@ -26,10 +28,16 @@ class Trial:
     labels: Sequence[Label] = ()
     images: Sequence[str] = ()
     scores_file: Path | None = None  # if the scores are not our own cosines
+    extra: dict[str, float] = field(default_factory=dict)  # figures of its own protocol
 
 
 def recogniser_trials(
-    name: str, datasets: Sequence[Palms], cross_session: bool, allow_seen: bool, disturb: bool, config: RuntimeConfig
+    name: str,
+    datasets: Sequence[Palms | PairList],
+    cross_session: bool,
+    allow_seen: bool,
+    disturb: bool,
+    config: RuntimeConfig,
 ) -> list[Trial]:
     from diffpalm.runtime.device import start_runtime  # torch is not needed for the other kind of trial
     from diffpalm.stages.embedding import embed_palms, ready_recogniser
@@ -38,19 +46,28 @@ def recogniser_trials(
     require_one_process("evaluate")
     stored = ready_recogniser(name, runtime)
 
-    def trial(palms: Palms) -> Trial:
-        groups = _groups(palms.name, palms.labels, cross_session)
+    def require_unseen(palms: Palms) -> None:
         if not allow_seen:
             stored.lineage.require_unseen(
                 palms, f"recogniser={name}", "choose others with identities=, or set allow_seen=true"
             )
+
+    def listed(benchmark: PairList) -> Trial:
+        require_unseen(benchmark.palms)
+        scores, same = benchmark.scores(embed_palms(stored.network, benchmark.palms, disturb)), benchmark.same
+        pairs = listed_pairs(scores[same], scores[~same])
+        return Trial(benchmark.palms.name, lambda: pairs, extra=fold_accuracy(scores, same, benchmark.folds))
+
+    def trial(palms: Palms) -> Trial:
+        groups = _groups(palms.name, palms.labels, cross_session)
+        require_unseen(palms)
 
         def pairs() -> Pairs:
             return cosine_pairs(embed_palms(stored.network, palms, disturb), *groups)
 
         return Trial(palms.name, pairs, palms.labels, list(map(str, palms.paths)))
 
-    return list(map(trial, datasets))
+    return [trial(each) if isinstance(each, Palms) else listed(each) for each in datasets]
 
 
 def external_trials(path: Path, key: str, datasets: Sequence[Palms], cross_session: bool) -> list[Trial]:
@@ -84,6 +101,7 @@ def score_trials(trials: Sequence[Trial], resamples: int, seed: int, folder: Pat
     results = {}
     for trial in trials:
         results[trial.name] = result = verify_pairs(trial.pairs(), resamples, seed)
+        result.metrics |= trial.extra
         inverted = result.metrics["genuine_mean"] < result.metrics["impostor_mean"]
         require(not (trial.scores_file and inverted), f"{trial.scores_file} scores impostors highest: negate distances")
     used = (

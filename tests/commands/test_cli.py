@@ -24,6 +24,7 @@ COMMANDS = [
     "extract_roi",
     "verify",
     "export",
+    "personalize",
 ]
 
 
@@ -159,7 +160,7 @@ def test_a_typo_is_answered_before_torch_is_imported(command):
         ("generate k=5", "did you mean K?"),
         ("generate gamma=0", "gamma must be a number above 0"),
         ("generate gamma=nan", "gamma must be a number above 0"),
-        ("generate prior=spline", "prior must be one of bezier, joint, polynomial"),
+        ("generate prior=spline", "prior must be one of bezier, joint, mixture, polynomial"),
         ("generate prior=bezier gamma=2", "gamma does not apply"),
         ("generate prior.max_wrinkles=lots", "prior.max_wrinkles must be int"),
         ("generate sampler.grian=1", "sampler.grian"),
@@ -176,7 +177,7 @@ def test_a_typo_is_answered_before_torch_is_imported(command):
         ("train_recog data=[a,b] rotate=[0]", "rotate lists 1 values for 2 datasets"),
         ("train_recog data=. naming=tongi", "naming must be"),
         ("evaluate", "set data="),
-        ("fit_creases", "set labels="),
+        ("fit_creases", "or labels="),
     ],
 )
 def test_bad_input_gets_one_line_and_writes_nothing(arguments, message, refused, tmp_path):

@@ -8,7 +8,7 @@ from diffpalm.config import CONFIGS, typed_config
 from diffpalm.diffusion.augmentation import stretch, zoom_and_mirror
 from diffpalm.diffusion.config import GeneratorSpec, UNetConfig
 from diffpalm.diffusion.generator import Generator
-from diffpalm.diffusion.losses import denoising_loss
+from diffpalm.diffusion.losses import denoise
 from diffpalm.diffusion.spectrum import dct, idct
 
 KEPT = torch.cumprod(1 - torch.linspace(1e-4, 0.02, 1000, dtype=torch.float64), 0).float()
@@ -40,9 +40,9 @@ def test_the_losses_are_the_squared_errors_of_epsilon_and_v(batch):
     clean, _, t, epsilon = batch
     kept = KEPT[t].view(-1, 1, 1, 1)
     v = kept.sqrt() * epsilon - (1 - kept).sqrt() * clean
-    assert denoising_loss(untrained("eps"), *batch).item() == pytest.approx(epsilon.square().mean().item(), rel=1e-3)
-    assert denoising_loss(untrained("v"), *batch).item() == pytest.approx(v.square().mean().item(), rel=1e-3)
-    assert denoising_loss(untrained("v", spectral=True), *batch).item() == pytest.approx(
+    assert denoise(untrained("eps"), *batch).loss.item() == pytest.approx(epsilon.square().mean().item(), rel=1e-3)
+    assert denoise(untrained("v"), *batch).loss.item() == pytest.approx(v.square().mean().item(), rel=1e-3)
+    assert denoise(untrained("v", spectral=True), *batch).loss.item() == pytest.approx(
         v.square().mean().item(), rel=1e-3
     )
 
@@ -53,17 +53,15 @@ def test_the_spectral_loss_is_one_on_gaussian_data_at_every_time():
     generator.power.copy_(10 ** (4 * torch.rand(3, 16, 16) - 3))
     clean = idct(generator.power.sqrt() * torch.randn(32, 3, 16, 16))
     for t in (0, 100, 999):
-        loss = denoising_loss(
-            generator, clean, torch.ones(32, 1, 16, 16), torch.full((32,), t), torch.randn_like(clean)
-        )
-        assert loss.item() == pytest.approx(1, abs=0.04)
+        loss = denoise(generator, clean, torch.ones(32, 1, 16, 16), torch.full((32,), t), torch.randn_like(clean))
+        assert loss.loss.item() == pytest.approx(1, abs=0.04)
 
 
 def test_the_variance_term_trains_only_the_variance(batch):
     gradients = []
     for learned_variance in (False, True):
         generator = untrained("eps", learned_variance)
-        denoising_loss(generator, *batch).backward()
+        denoise(generator, *batch).loss.backward()
         gradients.append(generator.unet.out[2].bias.grad)
     torch.testing.assert_close(gradients[1][:12], gradients[0])
     assert (gradients[1][12:] < 0).all()  # a network that knows nothing should widen its steps
@@ -74,9 +72,9 @@ def test_the_variance_term_trains_only_the_variance(batch):
 def test_every_preset_trains_on_grey_and_colour(preset, channels):
     model = typed_config(UNetConfig, OmegaConf.load(CONFIGS / "model" / f"{preset}.yaml"))
     generator, images = Generator(GeneratorSpec(model, 32, channels, "v")), torch.rand(2, channels, 32, 32)
-    denoising_loss(
+    denoise(
         generator, images, torch.ones(2, 1, 32, 32), torch.tensor([0, 700]), torch.randn_like(images)
-    ).backward()
+    ).loss.backward()
     assert all(weight.grad.isfinite().all() for weight in generator.parameters())
 
 

@@ -7,6 +7,7 @@ from diffpalm.recognition.config import AugmentConfig
 from diffpalm.recognition.randaugment import OPS
 
 NONE = {
+    "mirror": False,
     "turn": 0,
     "shift": 0,
     "scale": 0,
@@ -47,8 +48,15 @@ def test_the_largest_draw_moves_by_the_stated_amount(images, change, expected):
     torch.testing.assert_close(moved[..., :28, :28], expected(images)[..., :28, :28], atol=1e-4, rtol=0)
 
 
+def test_mirror_flips_half_of_the_images(images):
+    config, many = AugmentConfig(**NONE | {"mirror": True}), images[:1].expand(400, -1, -1, -1)
+    changed = augment(many, torch.rand(400, draws_needed(config), generator=torch.Generator().manual_seed(0)), config)
+    flipped, kept = ((changed == each).flatten(1).all(1).sum() for each in (many.flip(-1), many))
+    assert flipped + kept == 400 and 170 < flipped < 230
+
+
 def test_each_image_follows_its_own_draws(images):
-    config = AugmentConfig(5, 0.05, 0.05, 0.02, 0.3, 1, 0, 0, 4, 30)
+    config = AugmentConfig(False, 5, 0.05, 0.05, 0.02, 0.3, 1, 0, 0, 4, 30)
     draws = torch.rand(8, draws_needed(config), generator=torch.Generator().manual_seed(1))
     whole = augment(2 * images - 1, draws, config)
     assert (whole[3:5] - augment(2 * images[3:5] - 1, draws[3:5], config)).abs().mean() < 1e-3

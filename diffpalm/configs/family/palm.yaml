@@ -1,0 +1,5 @@
+# Our palm generator, conditioned on each identity's extracted creases
+name: palm
+generator: bundled    # bundled, an output folder of train_diffusion, or a weights file
+sampling_steps: 8     # network passes an image
+recipe: {recogniser: bundled, steps: 150, lr: 1.0e-3}  # the defaults of recogniser=, steps= and lr=

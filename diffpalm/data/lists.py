@@ -1,0 +1,41 @@
+"""Text files that list images."""
+
+import re
+from pathlib import Path
+
+from diffpalm.data.naming import Label
+from diffpalm.errors import InputError, require
+from diffpalm.runtime.files import read_small
+
+
+def list_lines(path: Path) -> list[tuple[int, str]]:
+    """The numbered lines that are neither blank nor comments."""
+    try:
+        lines = read_small(path).decode("utf-8-sig").splitlines()
+    except UnicodeDecodeError:
+        raise InputError(f"{path} is neither a folder nor a list file in UTF-8") from None
+    return [(number, line) for number, line in enumerate(map(str.strip, lines), 1) if line and line[0] != "#"]
+
+
+def listed_image(name: str, folder: Path, place: str) -> Path:
+    """Relative to `folder`, or else to the working folder."""
+    relative = Path(name.replace("\\", "/"))
+    for image in (folder / relative, relative):
+        if image.is_file():
+            return image
+    raise InputError(f"{place}: {name} does not exist")
+
+
+def read_list(path: Path) -> tuple[list[Path], list[Label]]:
+    """Lines of "<image> <label>"."""
+    listed: dict[Path, Label] = {}
+    for number, line in list_lines(path):
+        place = f"{path}, line {number}"
+        match = re.fullmatch(r'"?(.*?[^\s",;])"?[\s,;]+"?([^\s",;]+)"?', line)
+        if not match:
+            raise InputError(f"{place}: expected an image path and a label")
+        image = listed_image(match[1], path.parent, place)
+        require(image not in listed, f"{place}: {match[1]} is listed twice")
+        listed[image] = Label(match[2].lstrip("0") or "0" if match[2].isdecimal() else match[2])
+    require(listed, f"{path} lists no images")
+    return list(listed), list(listed.values())

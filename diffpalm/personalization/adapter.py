@@ -1,0 +1,65 @@
+"""One LoRA adapter on a frozen network, trained afresh for each identity."""
+
+import math
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor, nn
+from tqdm import trange
+
+from diffpalm.errors import require
+from diffpalm.extras import import_extra
+from diffpalm.personalization.config import PersonalizeConfig
+from diffpalm.personalization.family import Example, Family
+from diffpalm.personalization.objectives import TIMES, booth_loss
+from diffpalm.runtime.seeding import torch_stream
+
+
+class Adapter:
+    def __init__(self, network: nn.Module, targets: list[str], rank: int) -> None:
+        peft = import_extra("peft", "personalize")
+        config = peft.LoraConfig(r=rank, lora_alpha=rank, init_lora_weights="gaussian", target_modules=targets)
+        peft.inject_adapter_in_model(config, network.requires_grad_(False))
+        self._layers = [layer for layer in network.modules() if isinstance(layer, peft.tuners.lora.LoraLayer)]
+        # Named as diffusers' load_lora_weights expects them.
+        self.weights = {
+            "unet." + name.replace(".default", ""): weight
+            for name, weight in network.named_parameters()
+            if weight.requires_grad
+        }
+        for weight in self.weights.values():  # updates this small vanish in half precision
+            weight.data = weight.data.float()
+
+    def reset(self, seed: int) -> None:
+        """To a new random start, at which the network is its base."""
+        torch.manual_seed(seed)
+        for layer in self._layers:
+            layer.reset_lora_parameters("default", "gaussian")
+
+    @torch.no_grad()
+    def load(self, tensors: dict[str, Tensor]) -> None:
+        for name, weight in self.weights.items():
+            weight.copy_(tensors[name])
+
+    def fit(
+        self, family: Family, own: Sequence[Example], priors: Sequence[Example], config: PersonalizeConfig, seed: int
+    ) -> int:
+        """Each step takes one image of the identity and one prior image. Returns how many had an identity term."""
+        self.reset(seed)
+        weights = list(self.weights.values())
+        optimiser = torch.optim.AdamW(weights, config.lr, weight_decay=config.weight_decay, fused=True)
+        stream, recognised = torch_stream(seed), 0
+        order = torch.randperm(len(priors), generator=stream).tolist()
+        for step in trange(config.steps, desc="Fine-tuning", unit="step", leave=False, delay=30, mininterval=1):
+            optimiser.param_groups[0]["lr"] = config.lr * (1 + math.cos(math.pi * step / config.steps)) / 2
+            image, prior = own[step % len(own)], priors[order[step % len(priors)]]
+            t = torch.randint(TIMES, (2,), generator=stream)
+            noise = torch.randn(2, *image.clean.shape, generator=stream).to(image.clean)
+            loss = booth_loss(config.objective, family, image, prior, t, noise)
+            loss.total.backward()
+            norm = nn.utils.clip_grad_norm_(weights, config.clip)
+            require(norm.isfinite(), f"the loss is not finite at step {step + 1}: lower lr")
+            optimiser.step()
+            optimiser.zero_grad()
+            recognised += loss.has_identity_term
+        return recognised

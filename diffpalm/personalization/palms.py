@@ -1,0 +1,68 @@
+"""Our palm generator as a model family. An identity's extracted creases take the place of a prompt."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from diffpalm.config import RECOGNISER_FILE, default_values, typed_config
+from diffpalm.creases.extraction import crease_maps
+from diffpalm.data.pixels import fit_images, to_bytes, to_grey, to_unit
+from diffpalm.diffusion.augmentation import stretch
+from diffpalm.diffusion.config import Sharing, T
+from diffpalm.diffusion.losses import denoise
+from diffpalm.diffusion.noise import SharedNoise
+from diffpalm.errors import require_range
+from diffpalm.personalization.family import Example
+from diffpalm.runtime.device import Runtime
+from diffpalm.runtime.files import digest_named
+from diffpalm.stages.config import GenerateConfig
+from diffpalm.stages.embedding import ready_recogniser
+from diffpalm.stages.synthesis import Synthesiser
+
+
+class PalmFamily:
+    def __init__(self, runtime: Runtime, recogniser: str, seed: int, generator: str, sampling_steps: int) -> None:
+        require_range("family.sampling_steps", sampling_steps, 2, T)
+        defaults = typed_config(GenerateConfig, default_values("generate"))
+        self._synthesiser = Synthesiser(
+            replace(defaults, generator=generator, steps=sampling_steps, seed=seed), runtime
+        )
+        self._generator, self._device = self._synthesiser.generator, runtime.device
+        judge = ready_recogniser(recogniser, runtime)
+        self._recogniser = judge.network.requires_grad_(False)
+        self.network: nn.Module = self._generator.unet
+        # The network has one attention block, at 8×8, so detail has to be learned in its convolutions.
+        self.targets = ["conv1", "conv2", "qkv", "project"]
+        self.shape = self._generator.shape
+        self.lineage = self._synthesiser.lineage | judge.lineage
+        self.inputs = self._synthesiser.inputs | {"recogniser": digest_named("recogniser", recogniser, RECOGNISER_FILE)}
+
+    def prior_images(self, numbers: Sequence[int]) -> Iterator[np.ndarray]:
+        for _, images in self._synthesiser.batches((number, 1) for number in numbers):
+            yield from to_bytes(images)
+
+    def encode(self, image: Tensor, subject: str | int) -> tuple[Tensor, Tensor]:
+        if isinstance(subject, int):
+            return image, to_unit(self._synthesiser.crease_map(subject), self._device)
+        return stretch(image[None])[0], to_unit(crease_maps(to_grey(image[None]))[0, :1], self._device)
+
+    def denoise(self, examples: Sequence[Example], t: Tensor, noise: Tensor) -> tuple[Tensor, Tensor]:
+        clean, creases, _ = zip(*examples, strict=True)
+        return denoise(self._generator, torch.stack(clean), torch.stack(creases), t, noise)
+
+    def decode(self, clean: Tensor) -> Tensor:
+        return clean
+
+    def embed(self, image: Tensor) -> Tensor:
+        return self._recogniser.embed(fit_images(image[None], self._recogniser.shape))[0]
+
+    def sample(self, own: Sequence[Example], name: str, seed: int, samples: Sequence[int]) -> Iterator[np.ndarray]:
+        """The identity is in the creases and the adapter, so no noise is shared."""
+        width = self._synthesiser.batch_size
+        for batch in (samples[start : start + width] for start in range(0, len(samples), width)):
+            creases = torch.stack([own[(sample - 1) % len(own)].condition for sample in batch])
+            noise = SharedNoise(Sharing(0), seed, [0] * len(batch), batch, self.shape, self._device)
+            yield from to_bytes(self._synthesiser.sampler(self._generator, creases, noise))
