@@ -5,6 +5,7 @@ import difflib
 import itertools
 import os
 import re
+import signal
 import sys
 import tempfile
 import typing
@@ -26,9 +27,11 @@ from omegaconf.errors import OmegaConfBaseException
 
 from diffpalm.config import CONFIGS, CommandConfig, typed_config
 from diffpalm.errors import InputError, explain, require, require_choice
+from diffpalm.runtime.files import require_size
 
 Config = TypeVar("Config", bound=CommandConfig)
 
+_MOST_CONFIG_BYTES = 1_000_000
 _HYDRA_SWITCHES = {"-m", "--multirun", "--resolve"}
 _HYDRA_OPTIONS = {"--cfg", "--config-dir"}
 _USAGE = """Set a key as key=value, as --key value, or in a YAML file named by config=FILE.
@@ -43,8 +46,18 @@ def run(
     if {"-h", "--help"} & set(arguments):
         print(_help(command, main))
         return
-    with _one_line_errors():
+    with _one_line_errors(), _terminating_as_interrupt():
         _launch(command, schema, main, arguments)
+
+
+@contextmanager
+def _terminating_as_interrupt() -> Iterator[None]:
+    """A scheduler's SIGTERM then cleans up as Ctrl-C does."""
+    previous = signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGTERM, previous)
 
 
 @contextmanager
@@ -55,9 +68,13 @@ def _one_line_errors() -> Iterator[None]:
         print(f"error: {explain(error)}", file=sys.stderr)
         raise SystemExit(2) from None
     except (MemoryError, RuntimeError) as error:
-        if "MemoryError" not in type(error).__name__:  # torch's own cannot be named without importing torch
+        # torch's own errors cannot be named without importing it, and some have no class of their own.
+        if "MemoryError" in type(error).__name__ or "can't allocate memory" in str(error):
+            print("error: out of memory: lower batch_size, or set micro_batch when training", file=sys.stderr)
+        elif "gloo/transport" in str(error):
+            print("error: another rank has stopped: run the same command to carry on", file=sys.stderr)
+        else:
             raise
-        print("error: out of memory: lower batch_size, or set micro_batch when training", file=sys.stderr)
         raise SystemExit(2) from None
     except KeyboardInterrupt:
         print("Stopped. Run the same command to carry on.", file=sys.stderr)
@@ -145,6 +162,7 @@ def _load_overlay(command: str, name: str, groups: dict[str, list[Path]], given:
     """Put a YAML file between the defaults and the command line, and return the overrides that select it."""
     bundled = CONFIGS / name / f"{command}.yaml"
     path = bundled if name.isidentifier() and bundled.is_file() else Path(name).expanduser()
+    require_size(path, path.stat().st_size, _MOST_CONFIG_BYTES)
     with path.open("rb") as file:
         overlay = yaml.safe_load(file) or {}
     require(isinstance(overlay, dict), f"config={path} must hold keys and values")

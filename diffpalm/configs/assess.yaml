@@ -22,5 +22,5 @@ realism_images: 3000    # most images of each set in FID and CMMD
 show_real: false        # put pictures of real palms, and of likely copies of them, in the report
 
 device: auto            # auto, cpu, cuda, cuda:N or mps
-precision: auto         # bf16, float32, or auto for bf16 where the hardware has it
+precision: auto         # bf16, float16, float32, or auto for the fastest that the hardware has
 compile: auto           # true, false, or auto to compile when the job is long enough to repay it

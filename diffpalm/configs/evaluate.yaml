@@ -22,5 +22,5 @@ resamples: 200          # bootstrap draws of identities for the 95% intervals; 0
 seed: 0                 # fixes those draws
 
 device: auto            # auto, cpu, cuda, cuda:N or mps
-precision: auto         # bf16, float32, or auto for bf16 where the hardware has it
+precision: auto         # bf16, float16, float32, or auto for the fastest that the hardware has
 compile: auto           # true, false, or auto to compile when the job is long enough to repay it

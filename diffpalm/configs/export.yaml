@@ -12,5 +12,5 @@ split: all              # all, or one half of the identities: train or test
 rotate: 0               # degrees clockwise that put the fingers up: 0, 90, 180 or 270
 
 device: auto            # for embeddings: auto, cpu, cuda, cuda:N or mps
-precision: auto         # bf16, float32, or auto for bf16 where the hardware has it
+precision: auto         # bf16, float16, float32, or auto for the fastest that the hardware has
 compile: auto           # true, false, or auto to compile when the job is long enough to repay it

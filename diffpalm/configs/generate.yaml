@@ -28,5 +28,5 @@ recogniser: bundled     # measures that cosine
 
 batch_size: null        # images in one pass; null suits the device
 device: auto            # auto, cpu, cuda, cuda:N or mps
-precision: auto         # bf16, float32, or auto for bf16 where the hardware has it
+precision: auto         # bf16, float16, float32, or auto for the fastest that the hardware has
 compile: auto           # true, false, or auto to compile when the job is long enough to repay it

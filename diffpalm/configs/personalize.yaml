@@ -24,5 +24,5 @@ weight_decay: 0.01      # weight decay
 clip: 1.0               # largest gradient norm
 
 device: auto            # auto, cpu, cuda, cuda:N or mps
-precision: auto         # bf16, float32, or auto for bf16 where the hardware has it
+precision: auto         # bf16, float16, float32, or auto for the fastest that the hardware has
 compile: auto           # true compiles the denoiser; auto does not

@@ -67,5 +67,5 @@ seed: 0                 # fixes the initial weights and every batch
 save_minutes: 2         # minutes between checkpoints, each with a validation
 
 device: auto            # auto, cpu, cuda, cuda:N or mps
-precision: auto         # bf16, float32, or auto for bf16 where the hardware has it
+precision: auto         # bf16, float16, float32, or auto for the fastest that the hardware has
 compile: auto           # true, false, or auto to compile when the job is long enough to repay it

@@ -17,5 +17,5 @@ json: true              # print JSON; false prints lines of text
 out: null               # a folder for the result and the settings; null saves nothing
 
 device: cpu             # auto, cpu, cuda, cuda:N or mps
-precision: float32      # bf16, float32, or auto for bf16 where the hardware has it
+precision: float32      # bf16, float16, float32, or auto for the fastest that the hardware has
 compile: false          # true, false, or auto to compile when the job is long enough to repay it

@@ -1,8 +1,10 @@
 """Palm datasets as people have them: folders, published names, list files, and our own generated sets."""
 
 import re
+import sys
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +15,9 @@ from diffpalm.data.config import Source
 from diffpalm.data.images import find_images, natural_order, read_batches
 from diffpalm.data.lists import read_list
 from diffpalm.data.naming import Label, apply_rule, detect_rule
+from diffpalm.data.oddities import oddities
 from diffpalm.errors import InputError, require
+from diffpalm.runtime.config import is_main_rank
 from diffpalm.runtime.files import atomic, digest_files, digest_value, read_json
 from diffpalm.runtime.output import MANIFEST, read_manifest
 
@@ -73,8 +77,12 @@ class Palms:
                 yield batch
                 bar.update(len(batch))
 
+    @cached_property
+    def file_digests(self) -> list[str]:
+        return [digest_files([path]) for path in self.paths]
+
     def digest(self) -> str:
-        return digest_value([digest_files(self.paths), self.classes().tolist(), self.rotate])
+        return digest_value([self.file_digests, self.classes().tolist(), self.rotate])
 
     def __str__(self) -> str:
         counts = np.bincount(self.classes())
@@ -107,6 +115,7 @@ def open_palms(source: Source, need_identities: bool = True) -> Palms:
     root = source.path
     require(root.exists(), f"{source.key}={root} does not exist")
     name, manifest, made_by = root.resolve().name, None, None
+    empty: list[Path] = []
     if root.is_file():
         name, naming = root.stem, "list"
         paths, labels = read_list(root)
@@ -117,7 +126,7 @@ def open_palms(source: Source, need_identities: bool = True) -> Palms:
         if made_by and made_by[1]["command"] in _GENERATORS:
             root, name, manifest = made_by[0] / IMAGES, made_by[0].resolve().name, made_by[1]
             naming = "folders" if naming == "auto" else naming
-        paths = [path for path in find_images(root) if not (made_by and path == root / CONTACT_SHEET)]
+        paths = [path for path in find_images(root, empty) if not (made_by and path == root / CONTACT_SHEET)]
         require(paths, f"{root} holds no palms")
         prefix, depth = root.resolve().name, len(root.parts)
         names = ["/".join((prefix, *path.parts[depth:])) for path in paths]
@@ -131,7 +140,11 @@ def open_palms(source: Source, need_identities: bool = True) -> Palms:
         labels = apply_rule(naming, names)
     depicts_people = manifest.get("depicts_real_people", False) if manifest else bool(made_by)
     palms = Palms(name, naming, source.rotate, paths, labels, manifest, depicts_people)
-    return palms.only(choose_identities(palms.identities, source))
+    palms = palms.only(choose_identities(palms.identities, source))
+    if is_main_rank():
+        for oddity in oddities(palms.paths, palms.labels, palms.file_digests, empty):
+            print(f"note: {oddity}", file=sys.stderr)
+    return palms
 
 
 def choose_identities(identities: list[str], source: Source) -> list[str]:

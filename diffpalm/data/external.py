@@ -1,6 +1,5 @@
 """Another method's embeddings or scores, from an .npz file."""
 
-import zipfile
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -11,6 +10,7 @@ import numpy as np
 from diffpalm.data.datasets import Palms
 from diffpalm.data.naming import Label
 from diffpalm.errors import InputError, require
+from diffpalm.runtime.files import MAX_ARRAY_BYTES, require_size
 
 
 @dataclass
@@ -22,8 +22,11 @@ class ExternalFile:
     def read(cls, path: Path) -> "ExternalFile":
         try:
             with path.open("rb") as raw, np.lib.npyio.NpzFile(raw, allow_pickle=False) as file:
-                return cls(path, dict(file))
-        except (ValueError, EOFError, zipfile.BadZipFile):
+                require_size(path, sum(member.file_size for member in file.zip.infolist()), MAX_ARRAY_BYTES)
+                return cls(path, {name: np.asarray(array) for name, array in file.items()})
+        except (InputError, FileNotFoundError, PermissionError):
+            raise
+        except Exception:  # zipfile, zlib and numpy's header parser each have their own
             raise InputError(f"{path} is not an .npz file of plain arrays: save it with numpy.savez") from None
 
     def numbers(self, name: str, dimensions: int) -> np.ndarray:

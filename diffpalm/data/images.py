@@ -16,6 +16,7 @@ from diffpalm.runtime.files import atomic
 EXTENSIONS = {".png", ".jpg", ".jpeg", ".bmp", ".tif", ".tiff", ".webp", ".pgm", ".ppm", ".avif"}
 EXTENSIONS |= {".heic", ".heif"}  # Pillow cannot read these, and a named error beats skipping them unseen
 MAX_PIXELS = 80_000_000
+MAX_IMAGES = 20_000_000
 READ_BATCH = 256
 _PHOTO_SIDE = 750
 _MODES = {1: "L", 3: "RGB"}
@@ -26,8 +27,8 @@ def natural_order(text: str) -> list[str | int]:
     return [int(part) if index % 2 else part for index, part in enumerate(re.split(r"(\d+)", text))]
 
 
-def find_images(folder: Path) -> list[Path]:
-    """Every image below `folder`, in natural order. Hidden files and folders are left out."""
+def find_images(folder: Path, empty: list[Path] | None = None) -> list[Path]:
+    """Every image below `folder`, in natural order, hidden ones aside. Folders that hold none are added to `empty`."""
     require(folder.is_dir(), f"{folder} is not a folder" if folder.exists() else f"{folder} does not exist")
     found = []
     visited = set()
@@ -36,7 +37,10 @@ def find_images(folder: Path) -> list[Path]:
         shown = (name for name in folders if not name.startswith((".", "__MACOSX")))
         folders[:] = sorted((n for n in shown if os.path.realpath(f"{real}/{n}") not in visited), key=natural_order)
         paths = (Path(parent, name) for name in sorted(names, key=natural_order) if not name.startswith("."))
-        found += [path for path in paths if path.suffix.lower() in EXTENSIONS]
+        found += (images := [path for path in paths if path.suffix.lower() in EXTENSIONS])
+        require(len(found) <= MAX_IMAGES, f"{folder} holds more than the limit of {MAX_IMAGES:,} images")
+        if empty is not None and not images and not folders:
+            empty.append(Path(parent))
     require(found, f"{folder} holds no images")
     return found
 
@@ -60,7 +64,10 @@ def _upright(image: Image.Image, mode: str) -> Image.Image:
     require(image.mode != "F", "its pixels are floating-point, with no known range")
     image = ImageOps.exif_transpose(image)
     if image.mode.startswith("I"):  # Pillow would clip 16 bits to 8, not scale them
-        image = Image.fromarray((np.asarray(image) >> 8).astype(np.uint8))
+        values = np.asarray(image)
+        require(values.min() >= 0 and values.max() < 2**16, "its pixels do not fit 16 bits")
+        bits = 12 if values.max() < 2**12 else 16  # cameras store 10 or 12 bits unscaled
+        image = Image.fromarray((values >> (bits - 8 if values.max() > 255 else 0)).astype(np.uint8))
     return image.convert(mode)
 
 
@@ -112,5 +119,5 @@ def has_colour(paths: Sequence[Path]) -> bool:
 def write_png(path: Path, pixels: np.ndarray) -> None:
     """Write uint8 (C, H, W), whole or not at all."""
     image = Image.fromarray(pixels[0] if len(pixels) == 1 else pixels.transpose(1, 2, 0))
-    with atomic(path) as partial:
+    with atomic(path, durable=False) as partial:
         image.save(partial, "PNG", compress_level=1)

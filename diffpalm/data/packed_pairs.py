@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from diffpalm.errors import InputError, first_line, require
+from diffpalm.runtime.files import MAX_ARRAY_BYTES, require_size
 
 
 class _Inert:
@@ -36,6 +37,7 @@ class _Unpickler(pickle.Unpickler):
 
 def read_packed(path: Path) -> tuple[list[bytes], list[bool]]:
     """Two encoded images for each flag."""
+    require_size(path, path.stat().st_size, MAX_ARRAY_BYTES)
     with path.open("rb") as file:
         try:
             images, same = _Unpickler(file, encoding="bytes").load()

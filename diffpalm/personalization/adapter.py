@@ -42,7 +42,13 @@ class Adapter:
             weight.copy_(tensors[name])
 
     def fit(
-        self, family: Family, own: Sequence[Example], priors: Sequence[Example], config: PersonalizeConfig, seed: int
+        self,
+        family: Family,
+        own: Sequence[Example],
+        priors: Sequence[Example],
+        config: PersonalizeConfig,
+        seed: int,
+        scaler: torch.amp.GradScaler,
     ) -> int:
         """Each step takes one image of the identity and one prior image. Returns how many had an identity term."""
         self.reset(seed)
@@ -56,10 +62,12 @@ class Adapter:
             t = torch.randint(TIMES, (2,), generator=stream)
             noise = torch.randn(2, *image.clean.shape, generator=stream).to(image.clean)
             loss = booth_loss(config.objective, family, image, prior, t, noise)
-            loss.total.backward()
+            scaler.scale(loss.total).backward()
+            scaler.unscale_(optimiser)
             norm = nn.utils.clip_grad_norm_(weights, config.clip)
-            require(norm.isfinite(), f"the loss is not finite at step {step + 1}: lower lr")
-            optimiser.step()
+            require(norm.isfinite() or scaler.get_scale() > 1, f"the loss is not finite at step {step + 1}: lower lr")
+            scaler.step(optimiser)
+            scaler.update()
             optimiser.zero_grad()
             recognised += loss.has_identity_term
         return recognised

@@ -38,7 +38,7 @@ class StableDiffusionFamily:
         require_range("family.sampling_steps", sampling_steps, 1, TIMES)
         require_range("family.guidance", guidance, 0)
         self._prompts, self._seed, self._device = typed_config(Prompts, prompts), seed, runtime.device
-        self._sampling = {"num_inference_steps": sampling_steps, "guidance_scale": guidance, "output_type": "pt"}
+        self._sampling = {"num_inference_steps": sampling_steps, "guidance_scale": guidance, "output_type": "latent"}
         self.embed = FaceEmbedder(detector, alignment, recogniser, runtime)
         self.pipeline, folder = _load_pipeline(model, runtime)
         self.network: nn.Module = self.pipeline.unet
@@ -80,9 +80,12 @@ class StableDiffusionFamily:
             prompt = self._prompts.of_sample(name, np.random.default_rng([seed, sample]))
             yield self._render(prompt, self._prompts.negative, derive_seed(seed, sample))
 
+    @torch.no_grad()
     def _render(self, prompt: str, negative: str | None, seed: int) -> np.ndarray:
-        images = self.pipeline(prompt, negative_prompt=negative, generator=torch_stream(seed), **self._sampling).images
-        return to_bytes(2 * images[0].float() - 1)
+        latents = self.pipeline(prompt, negative_prompt=negative, generator=torch_stream(seed), **self._sampling).images
+        image = self.decode(latents[0])
+        require(image.isfinite().all(), "family.model produced values that are not finite")
+        return to_bytes(image)
 
     def _encode_prompt(self, prompt: str) -> dict[str, Tensor]:
         tokens, _, *pooled = self.pipeline.encode_prompt(
@@ -111,4 +114,6 @@ def _load_pipeline(model: str, runtime: Runtime) -> tuple[Any, Path]:
     pipeline.scheduler = diffusers.DDPMScheduler.from_config(pipeline.scheduler.config, clip_sample=False)
     pipeline.set_progress_bar_config(disable=True)
     pipeline.vae.requires_grad_(False)
+    if runtime.dtype == torch.float16 and kind == "StableDiffusionXLPipeline":
+        pipeline.vae.float()  # XL's autoencoder overflows in float16
     return pipeline.to(runtime.device), folder

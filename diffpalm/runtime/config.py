@@ -16,6 +16,10 @@ def world_size() -> int:
     return int(os.environ.get("WORLD_SIZE", 1))
 
 
+def is_main_rank() -> bool:
+    return os.environ.get("RANK", "0") == "0"
+
+
 def require_one_process(command: str) -> None:
     require(world_size() == 1, f"{command} runs as one process: start it without torchrun")
 
@@ -31,7 +35,7 @@ class RuntimeConfig(CommandConfig):
             re.fullmatch(r"auto|cpu|mps|cuda(:\d+)?", self.device),
             f"device must be auto, cpu, cuda, cuda:N or mps; got {self.device!r}",
         )
-        require_choice("precision", self.precision, ("auto", "bf16", "float32"))
+        require_choice("precision", self.precision, ("auto", "bf16", "float16", "float32"))
         self.compile = self.compile.lower()
         require_choice("compile", self.compile, ("auto", "true", "false"))
         super().__post_init__()

@@ -50,6 +50,10 @@ class Runtime:
             forward = torch.compile(forward, dynamic=False)
         network.forward = forward  # type: ignore[method-assign]
 
+    def loss_scaler(self) -> torch.amp.GradScaler:
+        """Small gradients vanish in float16 unless the loss is scaled up. In other types it does nothing."""
+        return torch.amp.GradScaler(self.device.type, 2.0**12, enabled=self.dtype == torch.float16)
+
     def _repays_compiling(self, passes: float) -> bool:
         threshold = {"cpu": 40_000, "cuda": 2_000_000}.get(self.device.type, float("inf"))
         return passes / self.world >= threshold and shutil.which(os.environ.get("CXX", "c++")) is not None
@@ -84,8 +88,8 @@ class Runtime:
 def choose_runtime(config: RuntimeConfig) -> Runtime:
     """One process, with nothing global touched."""
     device = _choose_device(config.device)
-    bf16 = config.precision == "bf16" or (config.precision == "auto" and _has_fast_bf16(device))
-    return Runtime(device, torch.bfloat16 if bf16 else torch.float32, config.compile)
+    named = {"bf16": torch.bfloat16, "float16": torch.float16, "float32": torch.float32}
+    return Runtime(device, named.get(config.precision) or _fastest_dtype(device), config.compile)
 
 
 def start_runtime(config: RuntimeConfig) -> Runtime:
@@ -122,8 +126,9 @@ def _choose_device(name: str) -> torch.device:
     return device
 
 
-def _has_fast_bf16(device: torch.device) -> bool:
-    """Emulated bf16 is slower than float32, so only hardware support counts."""
+def _fastest_dtype(device: torch.device) -> torch.dtype:
+    """An emulated type is slower than float32, so only hardware support counts."""
     if device.type == "cuda":
-        return torch.cuda.is_bf16_supported(including_emulation=False)
-    return device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()
+        major, _ = torch.cuda.get_device_capability(device)
+        return torch.bfloat16 if major >= 8 else torch.float16 if major == 7 else torch.float32
+    return torch.bfloat16 if device.type == "cpu" and torch.cpu._is_avx512_bf16_supported() else torch.float32

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import os
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -12,16 +13,28 @@ from diffpalm.errors import InputError, first_line, require
 
 FORMAT_VERSION = 1
 PARTIAL = ".partial"
-MAX_TEXT_BYTES = 500_000_000
+MAX_TEXT_BYTES = 200_000_000
+MAX_ARRAY_BYTES = 8_000_000_000
 
 
 @contextmanager
-def atomic(path: Path) -> Iterator[Path]:
-    """Yield a path beside `path` to write to. It takes the name only if the block succeeds."""
+def atomic(path: Path, durable: bool = True) -> Iterator[Path]:
+    """Yield a path beside `path` to write to. It takes the name only if the block succeeds.
+
+    `durable` waits for the disk first, so that a power cut cannot leave an empty file in place of the old one.
+    """
     partial = path.with_name(f".{path.name}{PARTIAL}")
     try:
         yield partial
+        if durable:
+            with partial.open("r+b") as file:
+                os.fsync(file.fileno())
         partial.replace(path)
+    except (OSError, RuntimeError) as error:
+        cause = error if isinstance(error, OSError) else error.__context__  # torch.save hides it behind its own
+        if isinstance(cause, OSError) and cause.errno and cause.filename in (None, str(partial)):
+            raise OSError(cause.errno, cause.strerror, str(path)) from error
+        raise
     finally:
         partial.unlink(missing_ok=True)
 
@@ -35,9 +48,12 @@ def write_json(path: Path, value: Any) -> None:
     write_text(path, json.dumps(value, indent=1, ensure_ascii=False, allow_nan=False) + "\n")
 
 
+def require_size(path: Path, size: int, limit: int) -> None:
+    require(size <= limit, f"{path} holds {size:,} bytes, more than the limit of {limit:,}")
+
+
 def read_small(path: Path) -> bytes:
-    """A list, label or record file, which is read whole."""
-    require(path.stat().st_size <= MAX_TEXT_BYTES, f"{path} is larger than the limit of {MAX_TEXT_BYTES:,} bytes")
+    require_size(path, path.stat().st_size, MAX_TEXT_BYTES)
     return path.read_bytes()
 
 

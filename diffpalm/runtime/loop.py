@@ -68,6 +68,7 @@ class Trainer:
         runtime.accelerate(task.heavy_part(self.average.network))
         runtime.accelerate(task.heavy_part(task.network), self._expected_passes())
         self.optimisers = build_optimisers(task, config, runtime.dtype)
+        self.scaler = runtime.loss_scaler()
         if (folder / CHECKPOINT).exists():
             self._resume()
         self.parallel = DistributedDataParallel(task) if runtime.world > 1 else task
@@ -93,8 +94,9 @@ class Trainer:
                 norm = nn.utils.clip_grad_norm_(self.task.parameters(), self.config.clip or math.inf)
                 clock = time.monotonic() - started if runtime.is_main else 0.0
                 mean_loss, total_norm, seconds, stopping = runtime.total(loss, norm, clock, stop_requested.is_set())
-                self._require_finite(mean_loss, total_norm)
-                rate = self._update()
+                overflowed = self.scaler.get_scale() > 1 and not math.isfinite(total_norm)  # the scale will fall
+                self._require_finite(mean_loss, 0 if overflowed else total_norm)
+                rate = self._update(skip=overflowed)
                 self.step, self.seconds = self.step + 1, seconds
                 bar.set_postfix({"done": f"{self.progress:.0%}", "loss": mean_loss, **self.scores}, refresh=False)
                 bar.update()
@@ -137,17 +139,21 @@ class Trainer:
             stop = min(start + chunk, last)
             with self.parallel.no_sync() if runtime.world > 1 and stop < last else nullcontext():  # type: ignore[operator]
                 loss = self.parallel(self.step, slice(start, stop), self.progress) * (stop - start) / config.batch_size
-                (loss * runtime.world).backward()  # DDP averages over ranks
+                self.scaler.scale(loss * runtime.world).backward()  # DDP averages over ranks
             total += loss.detach()
+        for optimiser in self.optimisers:
+            self.scaler.unscale_(optimiser)
         return total
 
-    def _update(self) -> float:
+    def _update(self, skip: bool) -> float:
         rate = learning_rate(self.config, self.progress)
         for optimiser in self.optimisers:
             for group in optimiser.param_groups:
                 group["lr"] = rate
-            optimiser.step()
+            if not skip:
+                optimiser.step()
             optimiser.zero_grad()
+        self.scaler.update()
         self.average.update(self.task.network, self.step)
         return rate
 
@@ -172,6 +178,7 @@ class Trainer:
             step=self.step,
             seconds=self.seconds,
             scores=self.scores,
+            scaler=self.scaler.state_dict(),
             converged=self.converged,
             early_stopping=self.task.early_stopping and vars(self.task.early_stopping),
             task=self.task.state_dict(),
@@ -189,6 +196,8 @@ class Trainer:
         self.step, self.seconds, self.scores = state["step"], state["seconds"], state["scores"]
         if self.task.early_stopping:
             self.converged, self.task.early_stopping = state["converged"], EarlyStopping(**state["early_stopping"])
+        if state["scaler"]:
+            self.scaler.load_state_dict(state["scaler"])
         self.task.load_state_dict(state["task"])
         self.average.network.load_state_dict(state["average"])
         for optimiser, saved in zip(self.optimisers, state["optimisers"], strict=True):

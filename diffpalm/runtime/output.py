@@ -25,7 +25,10 @@ _LOCK = ".lock"
 
 
 def read_manifest(folder: Path) -> dict[str, Any]:
-    return check_stamp(read_json(folder / MANIFEST), "manifest", folder / MANIFEST)
+    record = check_stamp(read_json(folder / MANIFEST), "manifest", folder / MANIFEST)
+    for key, kind in (("command", str), ("settings", dict), ("complete", bool)):
+        require(isinstance(record.get(key), kind), f"{folder / MANIFEST} is damaged: it has no {key}")
+    return record
 
 
 @dataclass
@@ -92,7 +95,7 @@ class Output:
     def _discard_if_unused(self) -> None:
         """A run that failed before its first result leaves nothing behind but its logs."""
         if not self._has_results() and LOGS not in self._names():
-            for name in (MANIFEST, CONFIG, SCRATCH, _LOCK):
+            for name in (CONFIG, SCRATCH, MANIFEST, _LOCK):  # a kill part way must leave it known as ours
                 with suppress(OSError):
                     (self.folder / name).unlink()
             with suppress(OSError):

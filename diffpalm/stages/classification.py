@@ -34,6 +34,7 @@ from diffpalm.stages.training_data import TrainingData, batch_indices, spread
 _PATIENCE_STEPS = 200
 _PATIENCE_VISITS = 30
 _WHITENING_IMAGES = 6000
+_MOST_CLASSES = 2_000_000
 
 
 class ClassificationTask(Task):
@@ -62,6 +63,7 @@ class ClassificationTask(Task):
         self.identities = int(data.classes.max()) + 1
         require(self.identities >= 2, "data= has one identity to train on, and a recogniser needs at least two")
         self.classes = self.identities * config.orientations
+        require(self.classes <= _MOST_CLASSES, f"data= and orientations= make more than {_MOST_CLASSES:,} classes")
         self.classifier = MarginClassifier(self.classes, *self.network.part_shape, config.loss, config.logit_scale)
         self.epoch_steps, self.benchmarks = len(data.images) * config.orientations / batch_size, benchmarks
         if config.patience:

@@ -65,7 +65,7 @@ class Personalizer:
             )
             own = [self._example(pixels, name) for pixels in self._pixels(identity)]
             if identity in untrained:
-                recognised = self.adapter.fit(self.family, own, priors, config, seed)
+                recognised = self.adapter.fit(self.family, own, priors, config, seed, runtime.loss_scaler())
                 path.parent.mkdir(exist_ok=True)
                 record = {"identity": name, "steps": config.steps, "identity_steps": recognised}
                 save_weights(path, "adapter", self.adapter.weights, base=self.family.inputs, **record)

@@ -20,6 +20,8 @@ from diffpalm.report.score_plots import curves_figure, scores_figure
 from diffpalm.report.tables import write_csv
 from diffpalm.runtime.config import RuntimeConfig, require_one_process
 
+_MOST_IMAGES = 300_000
+
 
 @dataclass
 class Trial:
@@ -118,6 +120,9 @@ def score_trials(trials: Sequence[Trial], resamples: int, seed: int, folder: Pat
 
 def _groups(name: str, labels: Sequence[Label], cross_session: bool) -> tuple[np.ndarray, np.ndarray | None]:
     """Each image's identity, and its session if the protocol needs that."""
+    require(
+        len(labels) <= _MOST_IMAGES, f"{name} has more than the {_MOST_IMAGES:,} images that can be scored in all pairs"
+    )
     identities, sessions = zip(*labels, strict=True)
     require(len(set(identities)) > 1, f"{name} has one identity, so no impostor pairs")
     require(len(set(identities)) < len(labels), f"{name} has one image of each identity, so no genuine pairs")
