@@ -96,8 +96,8 @@ class PalmCheckTask(Task):
         self.images = torch.from_numpy(np.concatenate([palms, others]))
         self.is_palm = (torch.arange(len(self.images)) < len(palms)).float()
 
-    def heavy_part(self, network: Any) -> Any:
-        return network.trunk
+    def heavy_parts(self, network: Any) -> list[Any]:
+        return [network.trunk]
 
     def forward(self, step: int, rows: slice, progress: float) -> torch.Tensor:
         stream, device = torch_stream(step), self.network.blur.device

@@ -22,6 +22,7 @@ out: null               # output folder; null derives a name under runs/ from th
 init: null              # a recogniser to fine-tune: bundled, an output folder or a file; it sets the keys down to quality_head
 size: 128               # image side in pixels
 colour: grey            # grey or rgb
+align: 0.5              # move each palm this share of the way to a standard place that it learns; 0 turns it off
 local_contrast: 4.0     # σ in pixels of the local contrast normalisation; 0 turns it off
 parts: 3                # embed parts × parts overlapping windows; 1 uses the backbone's own 512-d head
 part_size: 96           # numbers in each part's embedding
@@ -30,8 +31,8 @@ whiten: 256             # directions of the embedding to whiten, fitted when tra
 quality_head: true      # also learn to score each image's quality (CR-FIQA), which assess reports
 
 loss: cosface           # cosface or arcface
-margin: 0.3             # the margin m
-logit_scale: 32         # the scale s
+margin: 0.45            # the margin m
+logit_scale: 24         # the scale s
 margin_warmup: 0.4      # share of the run over which the margin rises from 0
 sampled_classes: 1024   # with more classes than this, each step compares with a sample (Partial FC)
 orientations: 2         # identities made of each palm: 2 adds its mirror, 4 turns both over, 8 transposes those

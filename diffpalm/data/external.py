@@ -1,5 +1,6 @@
 """Another method's embeddings or scores, from an .npz file."""
 
+import zipfile
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -21,8 +22,9 @@ class ExternalFile:
     @classmethod
     def read(cls, path: Path) -> "ExternalFile":
         try:
-            with path.open("rb") as raw, np.lib.npyio.NpzFile(raw, allow_pickle=False) as file:
-                require_size(path, sum(member.file_size for member in file.zip.infolist()), MAX_ARRAY_BYTES)
+            with zipfile.ZipFile(path) as archive:
+                require_size(path, sum(member.file_size for member in archive.infolist()), MAX_ARRAY_BYTES)
+            with np.load(path, allow_pickle=False) as file:
                 return cls(path, {name: np.asarray(array) for name, array in file.items()})
         except (InputError, FileNotFoundError, PermissionError):
             raise

@@ -1,5 +1,6 @@
 """Text files that list images."""
 
+import os
 import re
 from pathlib import Path
 
@@ -21,7 +22,7 @@ def listed_image(name: str, folder: Path, place: str) -> Path:
     """Relative to `folder`, or else to the working folder."""
     relative = Path(name.replace("\\", "/"))
     for image in (folder / relative, relative):
-        if image.is_file():
+        if os.path.isfile(image):  # noqa: PTH113 (Path.is_file raises on an overlong name)
             return image
     raise InputError(f"{place}: {name} does not exist")
 

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 _TILE = 1024
+_WHOLE_MATRIX = 7000  # images whose scores take 200 MB, and are then computed once for both passes
 
 
 class Tile(NamedTuple):
@@ -31,6 +32,9 @@ def cosine_pairs(embeddings: np.ndarray, classes: np.ndarray, sessions: np.ndarr
     """With `sessions`, only pairs from two different sessions count."""
     unit = embeddings.astype(np.float32)
     unit /= np.linalg.norm(unit, axis=1, keepdims=True).clip(1e-20)
+    if len(unit) <= _WHOLE_MATRIX:
+        scores = unit @ unit.T
+        return _all_pairs(lambda rows, columns: scores[rows, columns], -1, 1, classes, sessions)
     return _all_pairs(lambda rows, columns: unit[rows] @ unit[columns].T, -1, 1, classes, sessions)
 
 

@@ -14,6 +14,7 @@ class RecogniserSpec:
     backbone: dict[str, Any]
     size: int
     colour: str
+    align: float
     local_contrast: float
     parts: int
     part_size: int
@@ -24,6 +25,7 @@ class RecogniserSpec:
     def __post_init__(self) -> None:
         require_range("size", self.size, 32, 512)
         require_choice("colour", self.colour, ("grey", "rgb"))
+        require_range("align", self.align, 0, 1)
         require_range("local_contrast", self.local_contrast, 0, 64)
         require_range("parts", self.parts, 1, 16)
         require_range("part_size", self.part_size, 2, 1024)

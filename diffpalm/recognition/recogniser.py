@@ -6,6 +6,7 @@ from torch import Tensor, nn
 
 from diffpalm.config import configured
 from diffpalm.errors import require
+from diffpalm.recognition.alignment import Aligner, look_through
 from diffpalm.recognition.backbones import BACKBONES
 from diffpalm.recognition.config import RecogniserSpec
 from diffpalm.recognition.filters import blur_matrix, local_contrast
@@ -37,7 +38,20 @@ class Recogniser(nn.Module):
         self.embedding_size = self.part_shape[0] * self.part_shape[1] * (2 if spec.mirror_embedding else 1)
         self.whitening = Whitening(self.embedding_size, spec.whiten) if spec.whiten else None
         self.quality = nn.Linear(self.part_shape[0] * self.part_shape[1], 1) if spec.quality_head else None
+        self.aligner = Aligner() if spec.align else None
         self.train()
+
+    def heavy_parts(self) -> list[nn.Module]:
+        """The modules that may run in low precision."""
+        return [self.trunk, self.aligner.trunk] if self.aligner else [self.trunk]
+
+    def aligned(self, images: Tensor) -> Tensor:
+        """Only part of the way: the aligner's own error would part two photos that were cropped well."""
+        if self.aligner is None:
+            return images
+        with torch.no_grad():
+            pose = self.spec.align * self.aligner(images)
+        return look_through(images, pose, self.spec.size)
 
     def feature_map(self, images: Tensor) -> Tensor:
         """(B, C, H, W) in [-1, 1] to the backbone's features, in float32: all that follows stays in it."""
@@ -54,6 +68,7 @@ class Recogniser(nn.Module):
 
     def describe(self, images: Tensor) -> tuple[Tensor, Tensor]:
         """Unit embeddings (B, D) and qualities (B,)."""
+        images = self.aligned(images)
         parts, quality = self(images)
         if self.spec.mirror_embedding:  # a mirrored palm is another palm, so its embedding is joined, never summed
             parts = torch.cat([parts, self(images.flip(-1))[0]], dim=1)

@@ -53,7 +53,7 @@ def _cell(metrics: dict[str, Any], key: str) -> str:
 
 def write_csv(path: Path, rows: Iterable[Sequence[str]]) -> None:
     """A cell that a spreadsheet would run as a formula gets a leading apostrophe."""
-    with atomic(path) as partial, partial.open("w", encoding="utf-8", newline="") as file:
+    with atomic(path) as partial, partial.open("w", encoding="utf-8", errors="backslashreplace", newline="") as file:
         safe = (
             [f"'{cell}" if cell.startswith(("=", "+", "-", "@", "\t", "\r")) else cell for cell in row] for row in rows
         )

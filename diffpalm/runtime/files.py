@@ -41,7 +41,7 @@ def atomic(path: Path, durable: bool = True) -> Iterator[Path]:
 
 def write_text(path: Path, text: str) -> None:
     with atomic(path) as partial:
-        partial.write_text(text, encoding="utf-8")
+        partial.write_text(text, encoding="utf-8", errors="backslashreplace")  # of file names that are not UTF-8
 
 
 def write_json(path: Path, value: Any) -> None:

@@ -39,9 +39,9 @@ class Task(nn.Module):
         """The mean loss on these rows of this step's global batch."""
         raise NotImplementedError
 
-    def heavy_part(self, network: nn.Module) -> nn.Module:
-        """The module that may run in low precision, compiled."""
-        return network
+    def heavy_parts(self, network: nn.Module) -> list[nn.Module]:
+        """The modules that may run in low precision, compiled."""
+        return [network]
 
     def review(self, average: nn.Module, step: int, progress: float, writer: SummaryWriter) -> dict[str, float]:
         """Score the averaged network on held-out data. Runs on rank 0, before each checkpoint."""
@@ -65,8 +65,11 @@ class Trainer:
 
         task.to(runtime.device).train()
         self.average = WeightAverage(task.network, config.ema)
-        runtime.accelerate(task.heavy_part(self.average.network))
-        runtime.accelerate(task.heavy_part(task.network), self._expected_passes())
+        for averaged, trained in zip(
+            task.heavy_parts(self.average.network), task.heavy_parts(task.network), strict=True
+        ):
+            runtime.accelerate(averaged)
+            runtime.accelerate(trained, self._expected_passes())
         self.optimisers = build_optimisers(task, config, runtime.dtype)
         self.scaler = runtime.loss_scaler()
         if (folder / CHECKPOINT).exists():

@@ -28,12 +28,13 @@ from diffpalm.runtime.loop import Task
 from diffpalm.runtime.seeding import torch_stream
 from diffpalm.stages.embedding import embed_images, embed_palms
 from diffpalm.stages.models import Stored, save_model
-from diffpalm.stages.training_data import TrainingData, batch_indices, spread
+from diffpalm.stages.training_data import TrainingData, batch_indices, mates_in_class, spread
 
 # A healthy run tells most of its training palms apart long before these are reached.
 _PATIENCE_STEPS = 200
 _PATIENCE_VISITS = 30
 _WHITENING_IMAGES = 6000
+_ALIGNING_STRIDE = 3  # a third of each batch also trains the aligner
 _MOST_CLASSES = 2_000_000
 
 
@@ -64,6 +65,7 @@ class ClassificationTask(Task):
         require(self.identities >= 2, "data= has one identity to train on, and a recogniser needs at least two")
         self.classes = self.identities * config.orientations
         require(self.classes <= _MOST_CLASSES, f"data= and orientations= make more than {_MOST_CLASSES:,} classes")
+        self.mates = mates_in_class(data.classes, seed)
         self.classifier = MarginClassifier(self.classes, *self.network.part_shape, config.loss, config.logit_scale)
         self.epoch_steps, self.benchmarks = len(data.images) * config.orientations / batch_size, benchmarks
         if config.patience:
@@ -73,8 +75,8 @@ class ClassificationTask(Task):
         self.register_buffer("accuracy", torch.zeros(()))
         self.register_buffer("thresholds", torch.full((len(TAR_KEYS),), torch.nan))
 
-    def heavy_part(self, network: Any) -> Any:
-        return network.trunk
+    def heavy_parts(self, network: Any) -> list[Any]:
+        return network.heavy_parts()
 
     @torch.no_grad()
     def imprint(self) -> None:
@@ -85,7 +87,7 @@ class ClassificationTask(Task):
         for start in range(0, len(first_few), 64):
             for orientation in range(self.config.orientations):
                 images, labels = self._examples(first_few[start : start + 64] + orientation * len(self.data.images))
-                centres.index_add_(0, labels.to(centres.device), self.network(images)[0])
+                centres.index_add_(0, labels.to(centres.device), self.network(self.network.aligned(images))[0])
         self.network.train()
         self.classifier.centres.copy_(F.normalize(centres, dim=-1))
 
@@ -100,9 +102,14 @@ class ClassificationTask(Task):
             among = sample_classes(self._labels(indices), self.classes, config.sampled_classes, stream).to(device)
         images, labels = self._examples(indices[rows])
         margin = config.margin * min(1.0, progress / config.margin_warmup if config.margin_warmup else 1.0)
-        embeddings, quality = self.network(augment(images, draws[rows], config.augment))
+        embeddings, quality = self.network(self.network.aligned(augment(images, draws[rows], config.augment)))
         loss, accuracy, certainty = self.classifier(embeddings, labels.to(device), margin, among)
         self.accuracy.lerp_(accuracy, 0.05)
+        if self.network.aligner:
+            few = indices[rows][::_ALIGNING_STRIDE]
+            orientation, image = np.divmod(few, len(self.data.images))
+            mates = self._examples(self.mates[image] + orientation * len(self.data.images))[0]
+            loss = loss + self.network.aligner.loss(images[::_ALIGNING_STRIDE], mates)
         return loss + quality_loss(quality, certainty) if self.network.quality else loss
 
     def review(self, average: Any, step: int, progress: float, writer: SummaryWriter) -> dict[str, float]:

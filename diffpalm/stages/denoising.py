@@ -80,8 +80,8 @@ class DenoisingTask(Task):
         if self.network.power is not None and not start.training:
             self.network.power.copy_(self._measure_spectrum())
 
-    def heavy_part(self, network: Any) -> Any:
-        return network.unet
+    def heavy_parts(self, network: Any) -> list[Any]:
+        return [network.unet]
 
     def forward(self, step: int, rows: slice, progress: float) -> Tensor:
         indices = batch_indices(len(self.data.images), self.batch_size, step, self.seed)[rows]

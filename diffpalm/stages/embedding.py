@@ -32,7 +32,8 @@ _DISTURBANCE = AugmentConfig(
 
 def ready_recogniser(name: str, runtime: Runtime, key: str = "recogniser") -> Stored[Recogniser]:
     stored = load_recogniser(name, key)
-    runtime.accelerate(stored.network.to(runtime.device).trunk)
+    for part in stored.network.to(runtime.device).heavy_parts():
+        runtime.accelerate(part)
     return stored
 
 

@@ -62,6 +62,15 @@ def _joint_classes(datasets: Sequence[Palms]) -> np.ndarray:
     return np.concatenate([palms.classes() + offset for palms, offset in zip(datasets, offsets, strict=False)])
 
 
+def mates_in_class(classes: np.ndarray, seed: int) -> np.ndarray:
+    """For each image another of its class, or itself if it is alone there."""
+    order = np.lexsort((np.random.default_rng(seed).random(len(classes)), classes))
+    first, end = (np.searchsorted(classes[order], classes[order], side) for side in ("left", "right"))
+    following, mates = np.arange(1, len(order) + 1), np.empty_like(order)
+    mates[order] = order[np.where(following < end, following, first)]
+    return mates
+
+
 def batch_indices(count: int, batch_size: int, step: int, seed: int) -> np.ndarray:
     """This step's part of an endless run of shuffles of range(count)."""
     epochs, places = np.divmod(np.arange(step * batch_size, (step + 1) * batch_size), count)

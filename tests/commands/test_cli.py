@@ -1,5 +1,6 @@
 import dataclasses
 import importlib
+import random
 import re
 import subprocess
 import sys
@@ -8,24 +9,11 @@ import pytest
 from omegaconf import OmegaConf
 
 from diffpalm import cli
+from diffpalm.__main__ import COMMANDS
 from diffpalm.config import CONFIGS
 from diffpalm.generate import GenerateConfig
 from diffpalm.train_diffusion import TrainDiffusionConfig
 from diffpalm.train_recog import TrainRecogConfig
-
-COMMANDS = [
-    "fit_creases",
-    "train_diffusion",
-    "generate",
-    "train_recog",
-    "evaluate",
-    "pipeline",
-    "assess",
-    "extract_roi",
-    "verify",
-    "export",
-    "personalize",
-]
 
 
 def jobs(command, schema, *arguments):
@@ -183,3 +171,24 @@ def test_a_typo_is_answered_before_torch_is_imported(command):
 def test_bad_input_gets_one_line_and_writes_nothing(arguments, message, refused, tmp_path):
     assert message in refused(*arguments.split())
     assert set(tmp_path.rglob("*")) <= {tmp_path / "runs"}
+
+
+def test_the_console_command_lists_and_runs_every_verb():
+    def console(*arguments):
+        return subprocess.run([sys.executable, "-m", "diffpalm", *arguments], capture_output=True, text=True)
+
+    assert re.findall(r"^  (\w+) +[A-Z]", console().stdout, re.MULTILINE) == list(COMMANDS)
+    assert set(COMMANDS) == {path.stem for path in CONFIGS.glob("*.yaml")}
+    assert "lr: 0.5" in console("train-recog", "--lr", "0.5", "--cfg", "job").stdout
+    assert "crease_dropout" in console("train_diffusion", "--help").stdout
+    assert (console("genrate").returncode, console("generate", "K=-1").returncode) == (2, 2)
+
+
+def test_any_mix_and_order_of_flag_styles_means_the_same():
+    rng, values = random.Random(0), {"K": "7", "crease_fit": "a=b c", "share_start": "true", "gamma": "-1e-3"}
+    for _ in range(200):
+        styles = [
+            rng.choice([[f"{key}={value}"], [f"--{key}={value}"], [f"--{key.replace('_', '-')}", value]])
+            for key, value in rng.sample(list(values.items()), len(values))
+        ]
+        assert cli.split_arguments([word for words in styles for word in words], {"share_start"}, ()) == (values, [])

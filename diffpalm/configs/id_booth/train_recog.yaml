@@ -3,6 +3,7 @@
 backbone: {name: iresnet, depths: [2, 2, 2, 2], dropout: 0.4}
 size: 112
 colour: rgb
+align: 0.0
 local_contrast: 0.0
 parts: 1
 mirror_embedding: false

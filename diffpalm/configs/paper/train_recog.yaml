@@ -3,6 +3,7 @@ backbone: resnet18
 held_out: 0.0
 size: 112
 colour: rgb
+align: 0.0
 local_contrast: 0.0
 parts: 1
 mirror_embedding: false

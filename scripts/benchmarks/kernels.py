@@ -1,0 +1,212 @@
+"""The cases that run inside one process: our code beside a baseline, once both are warm."""
+
+import contextlib
+import io
+import resource
+import sys
+import tempfile
+import time
+from collections.abc import Callable
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import torch
+from benchmarks import baselines
+from benchmarks.commands import command, gigabytes
+from torch.utils.data import DataLoader
+from torch.utils.flop_counter import FlopCounterMode
+
+import diffpalm
+from diffpalm.config import default_values, typed_config
+from diffpalm.data.lineage import Lineage
+from diffpalm.diffusion.config import Sharing, T
+from diffpalm.diffusion.generator import Generator
+from diffpalm.diffusion.noise import SharedNoise
+from diffpalm.diffusion.official import SPEC
+from diffpalm.diffusion.samplers import build_sampler
+from diffpalm.metrics.pairs import cosine_pairs, matrix_pairs
+from diffpalm.metrics.verification import verify_pairs
+from diffpalm.runtime.config import LoopConfig
+from diffpalm.runtime.device import Runtime, choose_runtime, start_runtime
+from diffpalm.runtime.loop import Task, Trainer
+from diffpalm.stages.classification import ClassificationTask
+from diffpalm.stages.config import GenerateConfig
+from diffpalm.stages.denoising import DenoisingTask
+from diffpalm.stages.models import load_generator
+from diffpalm.stages.synthesis import best_batch_size
+from diffpalm.stages.training_data import TrainingData
+from diffpalm.train_diffusion import TrainDiffusionConfig
+from diffpalm.train_recog import TrainRecogConfig, starting_recogniser
+
+GENERATE = typed_config(GenerateConfig, default_values("generate"))
+RUNTIME = choose_runtime(GENERATE)
+COMPILED = replace(RUNTIME, compile="true")
+ON_CPU = RUNTIME.device.type == "cpu"
+
+
+def seconds(work: Callable[[], object], repeats: int = 3) -> float:
+    """The best of `repeats`. The first is never the best if it had to warm up."""
+    times = []
+    for _ in range(repeats):
+        start = time.perf_counter()
+        work()
+        times.append(time.perf_counter() - start)
+    return min(times)
+
+
+def row(*cells: str) -> None:
+    print("|", " | ".join(cells), "|", flush=True)
+
+
+def step_seconds(generator: Generator, batches: tuple[int, ...]) -> float:
+    """For one image and one step, the sampler's own work included, at the best of these batch sizes."""
+
+    def at(batch: int) -> float:
+        creases = torch.ones(batch, 1, *generator.shape[1:], device=RUNTIME.device)
+        noise = SharedNoise(Sharing(GENERATE.K), 0, [1] * batch, range(batch), generator.shape, RUNTIME.device)
+        return seconds(lambda: build_sampler(GENERATE.sampler, 3)(generator, creases, noise).cpu()) / batch / 3
+
+    return min(map(at, batches))
+
+
+def flop_rate(generator: Generator) -> Callable[[float], str]:
+    """From seconds an image and step to the share of this machine's best matrix product."""
+    images = torch.zeros(1, *generator.shape, device=RUNTIME.device)
+    with FlopCounterMode(display=False) as counter:
+        generator(images, torch.zeros(1, dtype=torch.long), images[:, :1])
+    square = torch.randn(*[2048 if ON_CPU else 8192] * 2, device=RUNTIME.device, dtype=RUNTIME.dtype)
+    peak, flops = 2 * len(square) ** 3 / seconds(lambda: (square @ square)[0, 0].item(), 5), counter.get_total_flops()
+    return lambda each: f"{flops / each / 1e9:,.0f} GFLOP/s, {flops / each / peak:.0%} of {peak / 1e9:,.0f}"
+
+
+def generation(work: Path) -> None:
+    batches = (1, 2, 4) if ON_CPU else (20, 64)
+    baseline = step_seconds(Generator(SPEC).to(RUNTIME.device).eval(), batches) * T
+    plain, compiled = (load_generator(GENERATE.generator).network.to(RUNTIME.device) for _ in range(2))
+    rate, best = flop_rate(plain), (best_batch_size(plain.spec, RUNTIME.device),)
+    rows = {"Baseline": baseline, f"{GENERATE.steps} steps": baseline / T * GENERATE.steps}
+    rows["The bundled network"] = step_seconds(plain, tuple(4 * batch for batch in batches)) * GENERATE.steps
+    start_runtime(GENERATE).accelerate(plain.unet)
+    COMPILED.accelerate(compiled.unet)
+    for title, generator in ((f"{RUNTIME}, channels last", plain), ("Compiled", compiled)):
+        each = step_seconds(generator, best)
+        rows[f"{title} ({rate(each)})"] = each * GENERATE.steps
+    rows["generate with no arguments"] = command(work, "generate").seconds / GENERATE.ids / GENERATE.samples
+    if not ON_CPU:
+        rows["generate ids=6000 samples=20"] = command(work, "generate ids=6000 samples=20").seconds / 120_000
+    for title, each in rows.items():
+        row(title, f"{1000 * each:,.1f} ms", f"{baseline / each:,.0f}×")
+
+
+@torch.no_grad()
+def official(work: Path) -> None:
+    generator = Generator(SPEC).to(RUNTIME.device).eval()
+    for weight in generator.parameters():  # its branches start at zero, and would agree in any precision
+        weight += 0.01 * torch.randn_like(weight)
+    inputs = (
+        torch.randn(2 if ON_CPU else 64, 4, 128, 128, device=RUNTIME.device),
+        torch.tensor([300], device=RUNTIME.device),
+    )
+    rate, expected = flop_rate(generator), generator.unet(*inputs)
+    baseline = seconds(lambda: generator.unet(*inputs).cpu(), 5) / len(expected)
+    row("float32, eager", f"{1000 * baseline:.1f} ms")
+    start_runtime(GENERATE)
+    for title, runtime in (("Eager", RUNTIME), ("Compiled", COMPILED)):
+        vars(generator.unet).pop("forward", None)
+        runtime.accelerate(generator.unet)
+        each = seconds(lambda: generator.unet(*inputs).cpu(), 8) / len(expected)
+        error = (generator.unet(*inputs) - expected).norm() / expected.norm()
+        row(f"{title}, {runtime}", f"{1000 * each:.1f} ms", f"{baseline / each:.2f}×", rate(each), f"{error:.1%} off")
+
+
+def step_times(task: Task, config: LoopConfig, steps: int, runtime: Runtime) -> np.ndarray:
+    starts: list[float] = []
+    task.register_forward_pre_hook(lambda *_: starts.append(time.perf_counter()))
+    with tempfile.TemporaryDirectory() as folder, contextlib.redirect_stderr(io.StringIO()):
+        Trainer(task, config, steps + 1, runtime, Path(folder)).run()
+    return np.diff(starts)
+
+
+def stored_images(work: Path, count: int, classes: np.ndarray) -> TrainingData:
+    from diffpalm.data.images import find_images, read_batches
+
+    images = np.concatenate(list(read_batches(find_images(work / f"n{count}"), 128, 1)))
+    return TrainingData(images, classes, False, images[:0], classes[:0], False, Lineage())
+
+
+def train_diffusion(work: Path) -> None:
+    config, steps = (
+        typed_config(TrainDiffusionConfig, default_values("train_diffusion", {"data": "."})),
+        8 if ON_CPU else 100,
+    )
+    generator = load_generator(GENERATE.generator).network.to(RUNTIME.device).train()
+    baseline = baselines.diffusion_rate(generator, work / "n2000", config.batch_size, steps)
+    row("Baseline", f"{baseline:,.1f} images a second")
+    start_runtime(config)
+    data = stored_images(work, 200, np.arange(200))
+    for title, runtime in (("Eager", RUNTIME), ("Compiled", COMPILED)):
+        task = DenoisingTask(load_generator(GENERATE.generator), data, config, config.batch_size, 0, work)
+        rate = config.batch_size / step_times(task, config, 13 + steps, runtime)[13:].mean()  # past the first epoch
+        row(title, f"{rate:,.1f} images a second", f"{rate / baseline:.2f}×")
+
+
+def recognition_step(work: Path, data: TrainingData, **settings: object) -> float:
+    config = typed_config(TrainRecogConfig, default_values("train_recog", settings))
+    task = ClassificationTask(starting_recogniser(config), data, config, config.batch_size, 0, work)
+    return float(step_times(task, config, 24, start_runtime(config))[4:].mean())
+
+
+def train_recog(work: Path) -> None:
+    config = typed_config(TrainRecogConfig, default_values("train_recog", {"align": 0}))
+    recogniser = starting_recogniser(config).network.to(RUNTIME.device)
+    baseline = baselines.recognition_rate(recogniser, work / "n2000", config.batch_size, 10 if ON_CPU else 100)
+    row("Baseline, which trains no aligner", f"{baseline:,.0f} images a second")
+    data = stored_images(work, 2000, np.arange(2000) // 10)
+    for title, settings in (("align=0", {"align": 0}), ("The default recipe", {})):
+        rate = config.batch_size / recognition_step(work, data, **settings)
+        row(title, f"{rate:,.0f} images a second", f"{rate / baseline:.2f}×")
+
+
+def classes(work: Path) -> None:
+    for identities in (6000, 60_000):
+        labels = np.arange(20 * identities) // 20
+        blanks = np.broadcast_to(np.uint8(0), (len(labels), 1, 128, 128))
+        step = recognition_step(work, TrainingData(blanks, labels, False, blanks[:0], labels[:0], False, Lineage()))
+        row(f"{identities:,} identities and their mirrors", f"{step:.2f} s a step")
+
+
+def scoring(work: Path) -> None:
+    from sklearn.metrics import roc_curve
+
+    rng, labels = np.random.default_rng(0), np.arange(6000) // 20
+    unit = rng.standard_normal((300, 1728), np.float32)[labels] + 2.5 * rng.standard_normal((6000, 1728), np.float32)
+    unit /= np.linalg.norm(unit, axis=1, keepdims=True)
+    matrix, upper = unit @ unit.T, np.triu(np.ones((6000, 6000), bool), 1)
+    same, scores = (labels[:, None] == labels)[upper], matrix[upper]
+    baseline = seconds(lambda: roc_curve(same, scores), 2)
+    row("roc_curve on 18 million scores", f"{baseline:.2f} s")
+    for title, work_on in {
+        "Ours, from the scores": lambda: verify_pairs(matrix_pairs(matrix, labels)),
+        "Ours, from 1,728-d embeddings, with intervals": lambda: verify_pairs(cosine_pairs(unit, labels), 200),
+    }.items():
+        row(title, f"{(ours := seconds(work_on)):.2f} s", f"{baseline / ours:.1f}×")
+
+
+def api(work: Path) -> None:
+    generator, recogniser, paths = diffpalm.load_generator(), diffpalm.load_recogniser(), sorted(work.glob("n2000/*/*"))
+    cases: dict[str, tuple[int, Callable[[int], object]]] = {
+        "generate": (16, lambda n: generator.generate(n // 4, 4)),
+        "SyntheticPalms": (16, lambda n: list(DataLoader(diffpalm.SyntheticPalms(generator, n // 4, 4), 16))),
+        "embed": (200, lambda n: recogniser.embed(paths[:n])),
+        "compare": (10, lambda n: [recogniser.compare(*paths[i : i + 2]) for i in range(n)]),
+    }
+    for title, (count, call) in cases.items():
+        call(count)
+        row(title, *(f"{n:,} in {seconds(lambda: call(n), 1):.2f} s" for n in (count, 10 * count)))  # noqa: B023
+
+
+if __name__ == "__main__":
+    globals()[sys.argv[1]](Path(sys.argv[2]))
+    peak = gigabytes(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss)
+    print(f"Peak memory {peak:.1f} GB; {RUNTIME}, {torch.get_num_threads()} threads, torch {torch.__version__}")
