@@ -50,8 +50,8 @@ class Recogniser(nn.Module):
         if self.aligner is None:
             return images
         with torch.no_grad():
-            pose = self.spec.align * self.aligner(images)
-        return look_through(images, pose, self.spec.size)
+            centre = self.spec.align * self.aligner(images)
+        return look_through(images, centre, self.spec.size)
 
     def feature_map(self, images: Tensor) -> Tensor:
         """(B, C, H, W) in [-1, 1] to the backbone's features, in float32: all that follows stays in it."""

@@ -12,19 +12,19 @@ from diffpalm.stages.training_data import mates_in_class
 IMAGES = torch.randn(2, 1, 32, 32, generator=torch.Generator().manual_seed(0))
 
 
-def test_a_pose_is_the_windows_centre_and_log_size():
-    def through(*pose, side=32):
-        return look_through(IMAGES, torch.tensor([pose] * 2).float(), side)
+def test_a_window_has_a_centre_and_a_size():
+    def through(x, y, side=32, size=1):
+        return look_through(IMAGES, torch.tensor([[x, y]] * 2).float(), side, size)
 
-    torch.testing.assert_close(through(0, 0, 0), IMAGES)
-    torch.testing.assert_close(through(0.25, -0.125, 0)[..., 2:, :28], IMAGES[..., :30, 4:])
-    torch.testing.assert_close(through(0.5, 0.5, np.log(0.5), side=16), IMAGES[..., 16:, 16:])
+    torch.testing.assert_close(through(0, 0), IMAGES)
+    torch.testing.assert_close(through(0.25, -0.125)[..., 2:, :28], IMAGES[..., :30, 4:])
+    torch.testing.assert_close(through(0.5, 0.5, side=16, size=0.5), IMAGES[..., 16:, 16:])
 
 
-def test_a_mirrored_palm_gets_the_mirrored_pose():
+def test_a_mirrored_palm_gets_the_mirrored_place():
     aligner = Aligner().eval()
     aligner.offset.data += 0.1
-    torch.testing.assert_close(aligner(IMAGES.flip(-1)), aligner(IMAGES) * torch.tensor([-1, 1, 1]))
+    torch.testing.assert_close(aligner(IMAGES.flip(-1)), aligner(IMAGES) * torch.tensor([-1, 1]))
 
 
 def test_an_aligner_that_finds_the_true_place_has_almost_no_loss(monkeypatch):
@@ -34,12 +34,12 @@ def test_an_aligner_that_finds_the_true_place_has_almost_no_loss(monkeypatch):
 
     def oracle(views):
         size = (views[:, 0, 28, 37] - views[:, 0, 28, 18]) * 32 / 19
-        return torch.cat([-views[..., 27:29, 27:29].mean((2, 3)) / size[:, None], -size.log()[:, None]], dim=1)
+        return -views[..., 27:29, 27:29].mean((2, 3)) / size[:, None]
 
     monkeypatch.setattr(torch, "randn_like", torch.zeros_like)
     aligner._thumbnails, aligner._locate = lambda _: coordinates, oracle
     assert aligner.loss(IMAGES, IMAGES) < 1e-8
-    aligner._locate = lambda views: torch.zeros(len(views), 3)
+    aligner._locate = lambda views: torch.zeros(len(views), 2)
     assert aligner.loss(IMAGES, IMAGES) > 0.05
 
 
@@ -58,7 +58,7 @@ def test_the_bundled_aligner_rescues_badly_cropped_real_palms(shared):
         to_unit(np.stack([read_image(path, 128, 1) for path in paths])),
         load_recogniser("bundled").network,
     )
-    shifted = look_through(palms, torch.tensor([[0.12, 0.12, 0]] * len(palms)), 128, padding="reflection")
+    shifted = look_through(palms, torch.tensor([[0.12, 0.12]] * len(palms)), 128, padding="reflection")
     aligned = F.cosine_similarity(recogniser.embed(palms), recogniser.embed(shifted)).mean()
     recogniser.aligner = None
     assert aligned > 0.1 + F.cosine_similarity(recogniser.embed(palms), recogniser.embed(shifted)).mean()
