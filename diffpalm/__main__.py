@@ -3,8 +3,9 @@
 import ast
 import runpy
 import sys
-from importlib.metadata import version
 from pathlib import Path
+
+from diffpalm import __version__
 
 COMMANDS = (
     "extract_roi",
@@ -27,7 +28,7 @@ def main() -> None:
         print("diffpalm COMMAND [key=value ...]\n", *map(_summary, COMMANDS), sep="\n")
         print("\ndiffpalm COMMAND --help explains its keys.")
     elif verb == "--version":
-        print(version("diffpalm"))
+        print(__version__)
     elif (command := verb.replace("-", "_")) in COMMANDS:
         runpy.run_module(f"diffpalm.{command}", run_name="__main__", alter_sys=True)
     else:

@@ -12,19 +12,19 @@ from diffpalm.runtime.output import Output
 def main(config: PersonalizeConfig) -> Path:
     from diffpalm.data.datasets import open_datasets
     from diffpalm.data.generated import PREVIEW, DatasetFolder
-    from diffpalm.data.lineage import Lineage
+    from diffpalm.data.lineage import Lineage, subject_records
 
     (palms,) = open_datasets(config.sources("train"))
     shots = palms.take((palms.places() < config.shots).nonzero()[0]) if config.shots else palms
 
+    from diffpalm.personalization.personalizer import Personalizer
     from diffpalm.runtime.device import start_runtime
-    from diffpalm.stages.personalizing import Personalizer
 
     runtime = start_runtime(config)
     runtime.say(str(shots))
     personalizer = Personalizer(config, shots, runtime)
     names = personalizer.names
-    inputs = personalizer.family.inputs | {"data": digest_value([shots.digest(), names])}
+    inputs = personalizer.inputs | {"data": digest_value([shots.digest(), names])}
     output = Output.of("personalize", config, config.objective, (*DATA_KEYS, "shots", "samples"), **inputs)
     dataset = DatasetFolder(output.folder)
 
@@ -36,6 +36,7 @@ def main(config: PersonalizeConfig) -> Path:
             samples=config.samples,
             depicts_real_people=not palms.synthetic,
             identities=names,
+            subjects=subject_records(palms),
             fingerprint=digest_value(output.settings),
             # The photos that shots= left out show the same palms, so no test may use them either.
             lineage=(personalizer.family.lineage | Lineage.of([palms])).to_record(),

@@ -78,8 +78,8 @@ def run_arm(config: PipelineConfig, arm: Arm, seed: int, execute: Callable[[str,
     if arm.real:
         recogniser = stage("train_recog", seed=seed, **training)
     else:
-        prior = stage("fit_creases", labels=config.labels) if config.labels else BUNDLED
         own_generator = config.generator == "train" or "train_diffusion" in arm.stages
+        prior = stage("fit_creases", labels=config.labels, **training) if config.labels or own_generator else BUNDLED
         generator = stage("train_diffusion", **training) if own_generator else config.generator
         palms = stage("generate", generator=generator, crease_fit=prior, seed=seed)
         recogniser = stage("train_recog", data=palms, seed=seed)

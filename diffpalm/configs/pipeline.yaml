@@ -9,7 +9,7 @@ naming: auto                # how its paths name palms
 rotate: 0                   # degrees clockwise that put the fingers up
 train_identities: 1-300     # real palms that generators and recognisers may train on
 test_identities: 301-450    # real palms to score on
-labels: null                # crease labels to fit the prior to; null uses the bundled prior
+labels: null                # crease labels for the polynomial and joint priors; null keeps the bundled fit
 generator: ${scale.generator}  # bundled, a trained generator, or train to make one from the training palms
 seeds: ${scale.seeds}       # each arm runs once with each seed, which fixes its dataset and its recogniser
 disturb: true               # also score the test palms shifted, turned, scaled, blurred and relit

@@ -17,7 +17,7 @@ class Gaussian:
 
     @classmethod
     def fit(cls, rows: np.ndarray) -> "Gaussian":
-        return cls(rows.mean(axis=0), np.cov(rows, rowvar=False, bias=len(rows) == 1))
+        return cls(rows.mean(axis=0), np.cov(rows, rowvar=False))
 
     def sample(self, rng: np.random.Generator, gamma: float = 1.0) -> np.ndarray:
         """A draw from N(mean, γ²·covariance)."""

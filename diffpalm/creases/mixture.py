@@ -18,6 +18,7 @@ from diffpalm.errors import require
 STROKE_SIZE = 2 * TERMS  # a stroke's points at NODES
 _MOST_KINDS = 32
 _STROKES_A_KIND = 50
+_FEWEST = 5  # a Gaussian over fewer strokes would be a copy of them
 _MOST_DRAWS = 30
 _NEAR = 0.12  # of a canvas 2 wide
 
@@ -48,11 +49,15 @@ class StrokeMixture:
 def fit_mixture(palms: Sequence[Sequence[np.ndarray]]) -> StrokeMixture:
     """Each palm is a list of (n, 2) curves in [-1, 1], y upwards. Right hands are mirrored."""
     chains = [_chain(curves) for curves in palms if curves]
-    require(len(chains) >= 2, "data= shows creases on fewer than two images")
+    require(len(chains) >= _FEWEST, f"data= shows creases on fewer than {_FEWEST} images")
     strokes = np.concatenate(chains)
-    count = np.clip(len(strokes) // _STROKES_A_KIND, min(3, len(strokes) // 2), _MOST_KINDS)
-    with warnings.catch_warnings(action="ignore"):  # of empty clusters, which `unique` drops
-        labels = np.unique(kmeans2(strokes, count, 20, minit="++", rng=0)[1], return_inverse=True)[1]
+    count = np.clip(len(strokes) // _STROKES_A_KIND, min(3, len(strokes) // _FEWEST), _MOST_KINDS)
+    with warnings.catch_warnings(action="ignore"):  # of empty clusters, which are dropped with the small ones
+        centres, labels = kmeans2(strokes, count, 20, minit="++", rng=0)
+    kept = np.flatnonzero(np.bincount(labels) >= _FEWEST)
+    labels = np.where(
+        np.isin(labels, kept), np.searchsorted(kept, labels), cdist(strokes, centres[kept]).argmin(axis=1)
+    )
     edge = labels.max() + 1
     counts = np.zeros((edge + 1, edge + 1))
     for chain in np.split(labels, np.cumsum([len(chain) for chain in chains])[:-1]):

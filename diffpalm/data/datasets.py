@@ -35,7 +35,12 @@ class Palms:
     paths: list[Path]
     labels: list[Label]
     manifest: dict[str, Any] | None  # if `generate` or `personalize` made it
-    depicts_people: bool = False  # for certain: `extract_roi` made it, or `personalize` from real images
+    from_photos: bool = False  # if `extract_roi` did
+
+    @property
+    def depicts_people(self) -> bool:
+        """For certain. Images from anywhere else may do so too."""
+        return self.from_photos or bool(self.manifest and self.manifest.get("depicts_real_people"))
 
     @property
     def synthetic(self) -> bool:
@@ -119,7 +124,7 @@ def open_palms(source: Source, need_identities: bool = True) -> Palms:
     if root.is_file():
         name, naming = root.stem, "list"
         paths, labels = read_list(root)
-        manifest = _listed_manifest(root, paths)
+        manifest = listed_manifest(root, paths)
     else:
         naming = source.naming
         made_by = _our_output(root)
@@ -138,8 +143,7 @@ def open_palms(source: Source, need_identities: bool = True) -> Palms:
                     raise
                 naming = "single"
         labels = apply_rule(naming, names)
-    depicts_people = manifest.get("depicts_real_people", False) if manifest else bool(made_by)
-    palms = Palms(name, naming, source.rotate, paths, labels, manifest, depicts_people)
+    palms = Palms(name, naming, source.rotate, paths, labels, manifest, from_photos=bool(made_by) and not manifest)
     palms = palms.only(choose_identities(palms.identities, source))
     if is_main_rank():
         for oddity in oddities(palms.paths, palms.labels, palms.file_digests, empty):
@@ -174,7 +178,7 @@ def _our_output(folder: Path) -> tuple[Path, dict[str, Any]] | None:
     return None
 
 
-def _listed_manifest(path: Path, images: Sequence[Path]) -> dict[str, Any] | None:
+def listed_manifest(path: Path, images: Sequence[Path]) -> dict[str, Any] | None:
     """Generated images keep their lineage when a list picks them out."""
     roots = {folder.resolve().parent for folder in {image.parent for image in images}}
     outputs = filter(None, (_our_output(root) for root in roots if root.name == IMAGES))

@@ -75,12 +75,17 @@ class Lineage:
         """True for each image that is in this lineage, even if it has since been turned or mirrored."""
         if palms.manifest is not None:
             trained = set(self.generated.get(palms.manifest["fingerprint"], ()))
+            subjects = enumerate(palms.manifest.get("subjects", ()), 1)
+            trained |= {f"{number:07d}" for number, record in subjects if self._overlaps(self.from_record(record))}
             return np.array([path.parent.name in trained for path in palms.paths])
         return self.seen_images(palms)
 
     def seen_images(self, palms: Palms) -> np.ndarray:
         """By the hashes alone."""
         return np.concatenate(list(map(self._knows, _thumbnails(palms))))
+
+    def _overlaps(self, other: "Lineage") -> bool:
+        return bool((nearest_distances(other.hashes, self.hashes) <= MATCH_DISTANCE).any())
 
     def _knows(self, upright: np.ndarray) -> np.ndarray:
         views = [np.rot90(view, turns, axes=(1, 2)) for view in (upright, upright[..., ::-1]) for turns in range(4)]
@@ -101,3 +106,11 @@ class Lineage:
     def from_record(cls, record: dict[str, Any]) -> "Lineage":
         hashes = np.frombuffer(base64.b64decode(record["hashes"]), np.uint8).reshape(-1, _BITS // 8)
         return cls(hashes, record["generated"])
+
+
+def subject_records(palms: Palms) -> list[dict[str, Any]]:
+    """The photos of each real identity, by which new images of it are known for that person's."""
+    if palms.manifest is not None:
+        return [palms.manifest["subjects"][int(name) - 1] for name in palms.identities] if palms.depicts_people else []
+    hashes, classes = np.concatenate(list(map(image_hashes, _thumbnails(palms)))), palms.classes()
+    return [Lineage(hashes[classes == index]).to_record() for index in range(len(palms.identities))]

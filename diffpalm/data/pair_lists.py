@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from diffpalm.data.config import DataKeys, Source, pair_files
-from diffpalm.data.datasets import Palms
+from diffpalm.data.datasets import Palms, listed_manifest, places_in_class
 from diffpalm.data.images import find_images
 from diffpalm.data.lists import list_lines, listed_image
 from diffpalm.data.naming import Label
@@ -57,7 +57,14 @@ def _open(path: Path, folder: Path, rotate: int, scratch: Path) -> PairList:
     require(2 <= folds <= len(same), f"{path} has {len(same):,} pairs, which cannot fill {folds} folds")
     require(0 < sum(same) < len(same), f"{path} needs both genuine and impostor pairs")
     distinct = {image: row for row, image in enumerate(dict.fromkeys(images))}
-    palms = Palms(path.stem, "pairs", rotate, list(distinct), [Label(str(row)) for row in distinct.values()], None)
+    palms = Palms(
+        path.stem,
+        "pairs",
+        rotate,
+        list(distinct),
+        [Label(str(row)) for row in distinct.values()],
+        listed_manifest(path, images),
+    )
     return PairList(palms, np.array([distinct[image] for image in images]).reshape(-1, 2), np.array(same), folds)
 
 
@@ -95,7 +102,12 @@ def _read_text(path: Path, folder: Path) -> Listed:
         for stem in (f"{name}_{index.zfill(4)}" for name, index in (fields[:2], fields[2:])):
             require(stem in numbered, f"{place}: {folder} has no image named {stem}")
             images.append(numbered[stem])
-    return images, same, int(header[0]) if len(header) == 2 else _FOLDS
+    if len(header) == 2:
+        return images, same, int(header[0])
+    # It names no folds, and may list all genuine pairs first. So each kind is spread evenly over the list.
+    kinds = np.array(same, int)
+    order = np.argsort((places_in_class(kinds) + 0.5) / np.bincount(kinds)[kinds], kind="stable")
+    return [images[2 * row + side] for row in order for side in (0, 1)], [same[row] for row in order], _FOLDS
 
 
 def _fields(line: str) -> list[str]:

@@ -7,11 +7,12 @@ import torch
 from torch import Tensor, nn
 from tqdm import trange
 
+from diffpalm.diffusion.config import T
 from diffpalm.errors import require
 from diffpalm.extras import import_extra
 from diffpalm.personalization.config import PersonalizeConfig
 from diffpalm.personalization.family import Example, Family
-from diffpalm.personalization.objectives import TIMES, booth_loss
+from diffpalm.personalization.objectives import booth_loss
 from diffpalm.runtime.seeding import torch_stream
 
 
@@ -59,7 +60,7 @@ class Adapter:
         for step in trange(config.steps, desc="Fine-tuning", unit="step", leave=False, delay=30, mininterval=1):
             optimiser.param_groups[0]["lr"] = config.lr * (1 + math.cos(math.pi * step / config.steps)) / 2
             image, prior = own[step % len(own)], priors[order[step % len(priors)]]
-            t = torch.randint(TIMES, (2,), generator=stream)
+            t = torch.randint(T, (2,), generator=stream)
             noise = torch.randn(2, *image.clean.shape, generator=stream).to(image.clean)
             loss = booth_loss(config.objective, family, image, prior, t, noise)
             scaler.scale(loss.total).backward()

@@ -5,9 +5,9 @@ from typing import NamedTuple
 import torch.nn.functional as F
 from torch import Tensor
 
+from diffpalm.diffusion.config import T
 from diffpalm.personalization.family import Example, Family
 
-TIMES = 1000
 _TRIPLET_MARGIN = 1.0
 
 
@@ -18,7 +18,7 @@ class BoothLoss(NamedTuple):
 
 def time_weight(t: Tensor) -> Tensor:
     """An estimate from heavy noise says little about identity."""
-    return (1 - t / TIMES) ** 2
+    return (1 - t / T) ** 2
 
 
 def identity_loss(anchor: Tensor, positive: Tensor) -> Tensor:

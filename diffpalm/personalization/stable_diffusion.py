@@ -11,11 +11,11 @@ from torch import Tensor, nn
 
 from diffpalm.config import typed_config
 from diffpalm.data.pixels import to_bytes
-from diffpalm.errors import InputError, first_line, require, require_range
-from diffpalm.extras import import_extra
+from diffpalm.diffusion.config import T
+from diffpalm.errors import require, require_range
+from diffpalm.extras import import_extra, loading
 from diffpalm.personalization.faces import FaceEmbedder
 from diffpalm.personalization.family import Example
-from diffpalm.personalization.objectives import TIMES
 from diffpalm.personalization.prompts import Prompts
 from diffpalm.runtime.device import Runtime
 from diffpalm.runtime.files import digest_files
@@ -35,7 +35,7 @@ class StableDiffusionFamily:
         detector: dict[str, Any],
         alignment: str,
     ) -> None:
-        require_range("family.sampling_steps", sampling_steps, 1, TIMES)
+        require_range("family.sampling_steps", sampling_steps, 1, T - 1)
         require_range("family.guidance", guidance, 0)
         self._prompts, self._seed, self._device = typed_config(Prompts, prompts), seed, runtime.device
         self._sampling = {"num_inference_steps": sampling_steps, "guidance_scale": guidance, "output_type": "latent"}
@@ -45,8 +45,11 @@ class StableDiffusionFamily:
         self.targets = ["to_q", "to_k", "to_v", "to_out.0"]
         side = self.pipeline.unet.config.sample_size * self.pipeline.vae_scale_factor
         self.shape, self.lineage = (3, side, side), self.embed.lineage
-        weights = digest_files(sorted(folder.rglob("*.safetensors")))
-        self.inputs = {"model": weights, "recogniser": self.embed.digest}
+        # A name with a second dot is a variant, such as fp16, which is not loaded.
+        files = (
+            path for kind in ("safetensors", "json") for path in folder.glob(f"*/*.{kind}") if "." not in path.stem
+        )
+        self.inputs = {"model": digest_files(sorted(files)), "recogniser": self.embed.digest}
         self._encoded = functools.lru_cache(2)(self._encode_prompt)
 
     def prior_images(self, numbers: Sequence[int]) -> Iterator[np.ndarray]:
@@ -101,7 +104,7 @@ class StableDiffusionFamily:
 def _load_pipeline(model: str, runtime: Runtime) -> tuple[Any, Path]:
     diffusers = import_extra("diffusers", "diffusers")
     kinds = {kind: getattr(diffusers, kind) for kind in ("StableDiffusionPipeline", "StableDiffusionXLPipeline")}
-    try:
+    with loading(f"family.model={model}"):
         folder = Path(model).expanduser()
         if not folder.is_dir():
             require(model.count("/") == 1, "it is neither a folder nor an owner/name on Hugging Face")
@@ -109,11 +112,11 @@ def _load_pipeline(model: str, runtime: Runtime) -> tuple[Any, Path]:
         kind = diffusers.DiffusionPipeline.load_config(folder)["_class_name"]
         require(kind in kinds, f"it is a {kind}, not Stable Diffusion 2.1 or XL")
         pipeline = kinds[kind].from_pretrained(folder, use_safetensors=True, torch_dtype=runtime.dtype)
-    except Exception as error:  # the hub clients raise many kinds, from HTTP to validation
-        raise InputError(f"family.model={model} cannot be loaded: {first_line(error)}") from error
     pipeline.scheduler = diffusers.DDPMScheduler.from_config(pipeline.scheduler.config, clip_sample=False)
     pipeline.set_progress_bar_config(disable=True)
     pipeline.vae.requires_grad_(False)
+    for network in (pipeline.unet, pipeline.vae):  # or a step holds every activation of a full-size decoding
+        network.enable_gradient_checkpointing()
     if runtime.dtype == torch.float16 and kind == "StableDiffusionXLPipeline":
         pipeline.vae.float()  # XL's autoencoder overflows in float16
     return pipeline.to(runtime.device), folder

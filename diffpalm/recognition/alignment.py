@@ -59,7 +59,7 @@ class Aligner(nn.Module):
         views = look_through(views, shift, _SIDE - 2 * _MARGIN, size * (1 - 2 * _MARGIN / _SIDE), "reflection")
         found = self._locate(views + 0.5 * torch.rand_like(views[..., :1, :1]) * torch.randn_like(views))
         places = shift + size * found  # in the image that was not moved
-        disagreement = F.smooth_l1_loss(*places.chunk(2), beta=0.03)
+        disagreement = F.smooth_l1_loss(places[: len(images)], places[len(images) :], beta=0.03)
         return disagreement + _PULL_TO_CENTRE * F.smooth_l1_loss(places, torch.zeros_like(places), beta=0.1)
 
     def _thumbnails(self, images: Tensor) -> Tensor:

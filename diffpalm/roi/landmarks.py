@@ -1,18 +1,15 @@
 """MediaPipe's 21 hand landmarks, made steady and independent of how the hand is turned."""
 
-import os
-import sys
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, redirect_stderr
+from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
 
 import cv2
 import numpy as np
 
-from diffpalm.errors import InputError, first_line
 from diffpalm.extras import import_extra
 from diffpalm.roi.geometry import Frame
+from diffpalm.roi.mediapipe_tasks import open_task
 
 WRIST = 0
 KNUCKLES = np.array([5, 9, 13, 17])  # index to little finger; each finger's next joint follows its knuckle
@@ -20,34 +17,6 @@ _SIDE = 320
 _CONFIDENCE = 0.4
 
 Detector = Callable[[np.ndarray], np.ndarray | None]  # an RGB image to its largest hand's landmarks
-
-
-@contextmanager
-def native_logs_off() -> Iterator[None]:
-    """MediaPipe's C++ code writes start-up remarks straight to stderr, with no switch. Python's stderr stays on."""
-    sys.stderr.flush()
-    with (
-        os.fdopen(os.dup(2), "w", buffering=1, encoding="utf-8", errors="replace") as saved,
-        Path(os.devnull).open("wb") as null,
-    ):
-        os.dup2(null.fileno(), 2)
-        try:
-            with redirect_stderr(saved if sys.stderr is sys.__stderr__ else sys.stderr):
-                yield
-        finally:
-            os.dup2(saved.fileno(), 2)
-
-
-def created(task: Any, options: Any, bad_model: str) -> Any:
-    """One of MediaPipe's tasks, with its two ways of failing told apart."""
-    try:
-        return task.create_from_options(options)
-    except OSError as error:
-        raise InputError(
-            f"mediapipe needs system libraries ({first_line(error)}): install libegl1 and libgles2"
-        ) from error
-    except (RuntimeError, ValueError) as error:
-        raise InputError(f"{bad_model}: {first_line(error)}") from error
 
 
 @contextmanager
@@ -60,7 +29,7 @@ def open_detector(path: Path) -> Iterator[Detector]:
         min_hand_detection_confidence=_CONFIDENCE,
         min_hand_presence_confidence=_CONFIDENCE,
     )
-    landmarker = created(vision.HandLandmarker, options, f"landmarker={path} is not a hand_landmarker.task")
+    landmarker = open_task(vision.HandLandmarker, options, f"landmarker={path} is not a hand_landmarker.task")
 
     def detect(image: np.ndarray) -> np.ndarray | None:
         found = landmarker.detect(mediapipe.Image(mediapipe.ImageFormat.SRGB, np.ascontiguousarray(image)))

@@ -116,8 +116,10 @@ def _keep_freed_memory() -> None:
 
 
 def _choose_device(name: str) -> torch.device:
+    alone = world_size() == 1
+    require(alone or name in ("auto", "cpu", "cuda"), f"device={name} cannot serve several ranks: use cpu or cuda")
     if name == "auto":
-        name = "cuda" if torch.cuda.is_available() else "mps" if torch.backends.mps.is_available() else "cpu"
+        name = "cuda" if torch.cuda.is_available() else "mps" if alone and torch.backends.mps.is_available() else "cpu"
     device = torch.device(f"cuda:{os.environ.get('LOCAL_RANK', 0)}" if name == "cuda" else name)
     if device.type == "cuda":
         count = torch.cuda.device_count()

@@ -7,16 +7,20 @@ from collections.abc import Callable
 from http.client import HTTPException
 from pathlib import Path
 
+import filelock
+
 from diffpalm.errors import InputError, first_line, require
 from diffpalm.runtime.files import atomic
 
 
-def fetched(url: str, key: str, looks_right: Callable[[Path], bool]) -> Path:
+def cached_download(url: str, key: str, looks_right: Callable[[Path], bool]) -> Path:
     """The cached copy of `url`. `key` is the setting that names a copy of the user's own."""
     path = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "diffpalm" / Path(url).name
-    if not path.exists():
-        remedy = f"set {key}= to a copy, or make one with scripts/make_landmarker.py"
-        path.parent.mkdir(parents=True, exist_ok=True)
+    if path.exists():
+        return path
+    remedy = f"set {key}= to a copy, or make one with scripts/make_landmarker.py"
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with filelock.FileLock(path.parent.with_suffix(".lock")):  # several ranks may ask at once
         try:
             with atomic(path) as partial:
                 with urllib.request.urlopen(url, timeout=20) as response, partial.open("wb") as file:

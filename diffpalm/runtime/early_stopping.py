@@ -14,11 +14,11 @@ class EarlyStopping:
     stale: int = 0
     weights: dict[str, Tensor] = field(default_factory=dict)
 
-    def observe(self, merit: float, network: nn.Module, last: bool) -> bool:
+    def observe(self, score: float, network: nn.Module, last: bool) -> bool:
         """Whether training is over. If so, `network` is put back to its best."""
-        self.stale += 1
-        if merit > self.best:
-            self.best, self.stale = merit, 0
+        self.stale = 0 if score > self.best else self.stale + 1
+        if score >= self.best:  # of equal epochs the later has trained longer
+            self.best = score
             self.weights = {name: tensor.to("cpu", copy=True) for name, tensor in network.state_dict().items()}
         if over := last or self.stale >= self.patience:
             network.load_state_dict(self.weights)

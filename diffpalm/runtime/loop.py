@@ -47,7 +47,7 @@ class Task(nn.Module):
         """Score the averaged network on held-out data. Runs on rank 0, before each checkpoint."""
         raise NotImplementedError
 
-    def merit(self, average: nn.Module) -> float:
+    def validation_score(self, average: nn.Module) -> float:
         """What early stopping watches; higher is better. Runs on rank 0, after each epoch."""
         raise NotImplementedError
 
@@ -121,7 +121,7 @@ class Trainer:
     def _has_converged(self) -> bool:
         assert self.task.early_stopping
         average = self.average.network
-        return self.task.early_stopping.observe(self.task.merit(average), average, last=self.progress == 1)
+        return self.task.early_stopping.observe(self.task.validation_score(average), average, last=self.progress == 1)
 
     def _expected_passes(self) -> float:
         """The job's size in forward passes. A training step costs about three."""

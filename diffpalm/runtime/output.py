@@ -2,6 +2,7 @@
 
 import json
 import shlex
+import sys
 from collections.abc import Callable, Collection, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import asdict, dataclass
@@ -89,7 +90,9 @@ class Output:
     def closing_message(self, result: str, next_command: str | None = None) -> str:
         lines = [f"Wrote {self.folder / result}"]
         if next_command:
-            lines.append(f"Next: python -m diffpalm.{next_command.format(out=shlex.quote(str(self.folder)))}")
+            by_console = any(Path(word).name == "diffpalm" for word in sys.orig_argv[1:2])
+            start = "diffpalm " if by_console else "python -m diffpalm."
+            lines.append(f"Next: {start}{next_command.format(out=shlex.quote(str(self.folder)))}")
         return "\n".join(lines)
 
     def _discard_if_unused(self) -> None:

@@ -31,8 +31,8 @@ from diffpalm.stages.models import Stored, save_model
 from diffpalm.stages.training_data import TrainingData, batch_indices, mates_in_class, spread
 
 # A healthy run tells most of its training palms apart long before these are reached.
-_PATIENCE_STEPS = 200
-_PATIENCE_VISITS = 30
+_COLLAPSE_STEPS = 200
+_COLLAPSE_VISITS = 30
 _WHITENING_IMAGES = 6000
 _ALIGNING_STRIDE = 3  # a third of each batch also trains the aligner
 _MOST_CLASSES = 2_000_000
@@ -117,7 +117,7 @@ class ClassificationTask(Task):
             self._fit_whitening(average)
         scores = {"train_accuracy": float(self.accuracy)}
         if self.benchmarks:
-            scores["pairs_accuracy"] = self.merit(average)
+            scores["pairs_accuracy"] = self.validation_score(average)
         if not self._can_validate:
             return scores
         metrics = self._validate(average)
@@ -125,7 +125,7 @@ class ClassificationTask(Task):
         self.thresholds.copy_(torch.tensor([torch.nan if value is None else value for value in thresholds]))
         return scores | {f"held_out_{key}": metrics[key] for key in ("eer", *TAR_KEYS) if metrics[key] is not None}
 
-    def merit(self, average: Any) -> float:
+    def validation_score(self, average: Any) -> float:
         accuracies = [
             fold_accuracy(each.scores(embed_palms(average, each.palms)), each.same, each.folds)["accuracy"]
             for each in self.benchmarks
@@ -181,7 +181,7 @@ class ClassificationTask(Task):
 
     def _require_learning(self, step: int, progress: float) -> None:
         overdue = (
-            progress >= 0.5 and step >= _PATIENCE_STEPS and step * self.batch_size >= _PATIENCE_VISITS * self.classes
+            progress >= 0.5 and step >= _COLLAPSE_STEPS and step * self.batch_size >= _COLLAPSE_VISITS * self.classes
         )
         if overdue and self.accuracy < 0.05 + 1 / self.classes:
             raise InputError(

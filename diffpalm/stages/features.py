@@ -10,8 +10,8 @@ from torch import Tensor
 
 from diffpalm.data.datasets import Palms
 from diffpalm.data.pixels import to_unit
-from diffpalm.errors import InputError, first_line, require
-from diffpalm.extras import import_extra
+from diffpalm.errors import require
+from diffpalm.extras import import_extra, loading
 from diffpalm.recognition.recogniser import Recogniser
 
 PUBLISHED_CMMD = "openai/clip-vit-large-patch14-336"
@@ -45,10 +45,8 @@ def load_extractor(features: str, recogniser: Recogniser, recogniser_name: str, 
     name = _PUBLIC_NAMES.get(features, features)
     from_timm = name.startswith("timm/")
     library = import_extra("timm" if from_timm else "transformers", "features")
-    try:
+    with loading(f"features={name}"):
         model, size, colour, output = (_timm_model if from_timm else _transformers_model)(library, name)
-    except Exception as error:  # the hub clients raise many kinds, from HTTP to validation
-        raise InputError(f"features={name} cannot be loaded: {first_line(error)}") from error
     model.to(device).eval()
     mean, deviation = torch.tensor(colour, device=device).view(2, 3, 1, 1)
 

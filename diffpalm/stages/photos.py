@@ -12,8 +12,9 @@ import numpy as np
 from diffpalm.config import locate
 from diffpalm.extras import import_extra
 from diffpalm.roi.cropping import Crop, locate_palm
-from diffpalm.roi.landmarks import native_logs_off, open_detector
-from diffpalm.runtime.downloads import fetched
+from diffpalm.roi.landmarks import open_detector
+from diffpalm.roi.mediapipe_tasks import native_logs_off
+from diffpalm.runtime.downloads import cached_download
 
 LANDMARKER_FILE = "hand_landmarker.task"
 LANDMARKER_URL = (
@@ -26,7 +27,7 @@ def find_landmarker(name: str | None) -> Path:
     import_extra("mediapipe", "roi")
     if name:
         return locate("landmarker", name, LANDMARKER_FILE)
-    return fetched(LANDMARKER_URL, "landmarker", zipfile.is_zipfile)
+    return cached_download(LANDMARKER_URL, "landmarker", zipfile.is_zipfile)
 
 
 class Cropped(NamedTuple):

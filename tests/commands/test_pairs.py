@@ -31,7 +31,7 @@ def benchmark(strangers, tmp_path):
     lines = [f"P_{i}\t{n}\t{m}" if i == j else f"P_{i}\t{n}\tP_{j}\t{m}" for (i, n), (j, m) in PAIRS]
     (tmp_path / "pairs.txt").write_text("\r\n".join(["10\t1", *lines]), "utf-8-sig")
     (tmp_path / "lfw" / "paths.csv").write_text(
-        "\n".join(f'"{image(*a)}",{image(*b)},{a[0] == b[0]:d}' for a, b in PAIRS)
+        "\n".join(f'"{image(*a)}",{image(*b)},{a[0] == b[0]:d}' for a, b in PAIRS[::2] + PAIRS[1::2])
     )
     images = [(tmp_path / "lfw" / image(*each)).read_bytes() for pair in PAIRS for each in pair]
     (tmp_path / "packed.bin").write_bytes(pickle.dumps((images, [a[0] == b[0] for a, b in PAIRS])))
@@ -103,18 +103,18 @@ def test_the_id_booth_recipe_runs_and_its_validation_pairs_are_no_test(run, refu
 
 
 def test_early_stopping_keeps_the_best_epoch_across_a_resume(run, recogniser_training, palms, tmp_path, monkeypatch):
-    merits, seen = iter([0.5, 0.9, 0.7, 0.9, 0.8, 1.0]), []
+    merits, seen = iter([0.5, 0.9, 0.9, 0.7, 0.8, 1.0]), []
 
-    def merit(self, average):
+    def validation_score(self, average):
         seen.append(average.trunk[0].weight.clone())
         if len(seen) == 3:
             signal.raise_signal(signal.SIGTERM)
         return next(merits)
 
-    monkeypatch.setattr(ClassificationTask, "merit", merit)
+    monkeypatch.setattr(ClassificationTask, "validation_score", validation_score)
     command = [*recogniser_training, f"data={palms}", "held_out=0.2", "patience=3", "out=r"]
     with pytest.raises(SystemExit, match="130"):
         run(*command)
     run(*command)
     assert json.loads((tmp_path / "r" / "manifest.json").read_text())["training"]["steps"] == 5 * 4
-    assert torch.equal(load_file(tmp_path / "r" / "recogniser.safetensors")["trunk.0.weight"], seen[1])
+    assert torch.equal(load_file(tmp_path / "r" / "recogniser.safetensors")["trunk.0.weight"], seen[2])

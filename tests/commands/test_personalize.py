@@ -46,6 +46,13 @@ def test_the_dataset_says_whom_it_depicts_and_other_commands_know(
     assert "3 identities of strangers went into" in refused("evaluate", "recogniser=r", f"data={strangers}")
 
 
+def test_new_images_of_training_palms_are_no_test_set(run, refused, personalize, recogniser, palms):
+    run(*personalize, "steps=0", "out=unseen")
+    run("evaluate", f"recogniser={recogniser}", "data=unseen")
+    run(*personalize, "steps=0", f"data={palms}", "out=seen")
+    assert "3 identities of seen went into" in refused("evaluate", f"recogniser={recogniser}", "data=seen")
+
+
 def test_a_broken_run_resumes_and_extends_to_the_same_files(run, personalize, tmp_path, capsys):
     run(*personalize, "samples=3", "family.sampling_steps=2", "out=whole")
     shutil.copytree(tmp_path / "whole", tmp_path / "broken")

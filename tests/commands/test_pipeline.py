@@ -31,7 +31,7 @@ def test_a_new_ablation_is_one_file_and_its_stages_are_reused(run, strangers, tm
     command = ["pipeline", "--config-dir", "mine", "experiment=mine", f"data={strangers}"]
     run(*command, "out=table")
     kinds = sorted(path.name.split("-")[0] for path in (tmp_path / "runs").iterdir())
-    assert kinds == ["generator", *["palms"] * 2, *["recogniser"] * 6, *["scores"] * 8]
+    assert kinds == ["generator", *["palms"] * 2, "prior", *["recogniser"] * 6, *["scores"] * 8]
 
     folders = json.loads((tmp_path / "table" / "manifest.json").read_text())["scores"]
     eers = np.reshape(

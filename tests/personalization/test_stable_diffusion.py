@@ -14,7 +14,8 @@ from safetensors.torch import load_file
 
 from diffpalm.config import default_values
 from diffpalm.data.pixels import to_unit
-from diffpalm.personalization.faces import FaceEmbedder, blaze_face
+from diffpalm.personalization.detectors import blaze_face
+from diffpalm.personalization.faces import FaceEmbedder
 from diffpalm.personalization.family import Example
 from diffpalm.personalization.stable_diffusion import StableDiffusionFamily
 from diffpalm.runtime.device import Runtime

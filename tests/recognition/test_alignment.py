@@ -38,9 +38,9 @@ def test_an_aligner_that_finds_the_true_place_has_almost_no_loss(monkeypatch):
 
     monkeypatch.setattr(torch, "randn_like", torch.zeros_like)
     aligner._thumbnails, aligner._locate = lambda _: coordinates, oracle
-    assert aligner.loss(IMAGES, IMAGES) < 1e-8
+    assert aligner.loss(coordinates[:20], coordinates[20:]) < 1e-8
     aligner._locate = lambda views: torch.zeros(len(views), 2)
-    assert aligner.loss(IMAGES, IMAGES) > 0.05
+    assert aligner.loss(coordinates[:20], coordinates[20:]) > 0.05
 
 
 @pytest.mark.parametrize("seed", range(5))

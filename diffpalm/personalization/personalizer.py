@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
@@ -28,6 +29,11 @@ FAMILIES: dict[str, Callable[..., Family]] = {"palm": PalmFamily, "stable_diffus
 _PREVIEW_SIDE = 8
 
 
+def _without_paths(options: dict[str, Any]) -> dict[str, Any]:
+    kept = {key: value for key, value in options.items() if key not in ("generator", "model")}
+    return {key: _without_paths(value) if isinstance(value, dict) else value for key, value in kept.items()}
+
+
 class Personalizer:
     def __init__(self, config: PersonalizeConfig, palms: Palms, runtime: Runtime) -> None:
         self.config, self.palms, self.runtime, self.names = config, palms, runtime, palms.identities
@@ -37,6 +43,8 @@ class Personalizer:
         options = {key: value for key, value in config.family.items() if key != "recipe"}
         fixed = {"runtime": runtime, "recogniser": config.recogniser, "seed": config.seed}
         self.family = configured("family", FAMILIES, options, **fixed)()
+        # Files count by their contents, which the family has digested, and not by their paths.
+        self.inputs = self.family.inputs | {"family": _without_paths(options)}
         self.adapter = Adapter(self.family.network, self.family.targets, config.rank)
         runtime.accelerate(self.family.network)
 
@@ -55,7 +63,7 @@ class Personalizer:
         numbers = range(1, len(self.names) + 1)
         lacking = runtime.on_main(lambda: [i for i in numbers if any(dataset.missing([i], config.samples))])
         untrained = runtime.on_main(lambda: {i for i in lacking if config.steps and not dataset.adapter(i).exists()})
-        priors = self._priors(dataset) if untrained else []
+        priors = self._prior_examples(dataset) if untrained else []
         mine = lacking[runtime.rank :: runtime.world]
         for identity in tqdm(mine, f"Personalizing ({runtime})", unit="identity", disable=not runtime.is_main):
             name, seed, path = (
@@ -97,7 +105,7 @@ class Personalizer:
         embedding = self.family.embed(image) if self._needs_embeddings else None
         return Example(*self.family.encode(image, subject), embedding)
 
-    def _priors(self, dataset: DatasetFolder) -> Sequence[Example]:
+    def _prior_examples(self, dataset: DatasetFolder) -> Sequence[Example]:
         """Call it while the adapter is at its start, so that the base model makes them."""
         paths: list[Path] = [dataset.prior_image(number) for number in range(1, self.config.prior_images + 1)]
 
