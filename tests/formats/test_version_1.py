@@ -1,0 +1,83 @@
+"""The files in v1/ were written by format version 1. Never write them again: every release must open these."""
+
+import json
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+import torch
+from PIL import Image
+from safetensors.torch import load_file
+
+import diffpalm
+from diffpalm.personalization.adapter import Adapter
+from diffpalm.runtime import files
+from diffpalm.runtime.weights import load_weights
+from diffpalm.stages.models import load_generator
+
+
+@pytest.fixture(autouse=True)
+def stored(tmp_path):
+    shutil.copytree(Path(__file__).parent / "v1", tmp_path, dirs_exist_ok=True)
+
+
+def test_a_recogniser_gives_the_embeddings_that_it_gave(tmp_path):
+    recogniser = diffpalm.load_recogniser(tmp_path / "recogniser.safetensors", "cpu", "float32")
+    embeddings = recogniser.embed(sorted(tmp_path.glob("palms/*/*")))
+    np.testing.assert_allclose(embeddings, np.load(tmp_path / "embeddings.npy"), atol=1e-3)
+
+
+def test_a_generator_and_its_priors_carry_on_a_dataset(run, tmp_path):
+    lost = tmp_path / "dataset" / "images" / "0000002" / "0002.png"
+    before = np.array(Image.open(lost), int)
+    lost.unlink()
+    run("generate", "config=dataset/config.yaml", "device=cpu", "ids=3", "out=dataset")
+    assert np.abs(np.array(Image.open(lost)) - before).max() <= 1
+    assert len(list(tmp_path.glob("dataset/images/*/*"))) == 6
+
+
+def test_a_checkpoint_resumes(run, tmp_path, capsys):
+    run("train_recog", "config=stopped/config.yaml", "device=cpu", "out=stopped")
+    assert "Resuming from step 5" in capsys.readouterr().out
+    ours, theirs = (load_file(folder / "recogniser.safetensors") for folder in (tmp_path / "stopped", tmp_path))
+    torch.testing.assert_close(ours["head.0.weight"], theirs["head.0.weight"], atol=1e-3, rtol=0)
+
+
+def test_lineage_and_a_personalized_dataset_still_guard(refused):
+    for data in ("palms", "personalized"):
+        assert "went into" in refused("train_recog", "data=palms", f"validation.data={data}")
+    assert "4 identities of palms went into" in refused("evaluate", "recogniser=recogniser.safetensors", "data=palms")
+
+
+def test_an_adapter_fits_its_generator(tmp_path):
+    unet = load_generator(str(tmp_path / "generator.safetensors")).network.unet
+    inputs = torch.ones(1, 2, 16, 16), torch.tensor([100])
+    before = unet(*inputs)
+    tensors, record = load_weights(tmp_path / "personalized" / "adapters" / "0000001.safetensors", "adapter")
+    Adapter(unet, ["conv1", "conv2", "qkv", "project"], rank=1).load(tensors)
+    assert record["identity"] == "palm1" and not torch.allclose(unet(*inputs), before)
+
+
+@pytest.mark.parametrize(
+    ("name", "arguments"),
+    [
+        ("generator.safetensors", "generate generator=generator.safetensors"),
+        ("recogniser.safetensors", "export recogniser=recogniser.safetensors data=palms"),
+        ("prior.json", "generate crease_fit=prior.json"),
+        ("deformations.json", "generate deform=1 deformation_fit=deformations.json"),
+        ("dataset/manifest.json", "assess data=dataset"),
+        ("stopped/checkpoint.pt", "train_recog config=stopped/config.yaml out=stopped"),
+    ],
+)
+def test_a_newer_version_is_refused_by_name(refused, tmp_path, name, arguments):
+    path, newer = tmp_path / name, {"format_version": files.FORMAT_VERSION + 1}
+    if path.suffix == ".json":
+        path.write_text(json.dumps(json.loads(path.read_text()) | newer))
+    elif path.suffix == ".pt":
+        torch.save(torch.load(path) | newer, path)
+    else:
+        path.write_bytes(
+            path.read_bytes().replace(b'format_version\\": 1', b'format_version\\": %d' % newer["format_version"])
+        )
+    assert f"{name} has format version {newer['format_version']}" in refused(*arguments.split())

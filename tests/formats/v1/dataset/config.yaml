@@ -1,0 +1,30 @@
+out: null
+device: auto
+precision: float32
+compile: auto
+generator: generator.safetensors
+ids: 2
+samples: 2
+seed: 0
+K: 500
+share: last
+share_start: false
+steps: 4
+sampler:
+  name: ancestral
+  spacing: 3.0
+  grain: 0.85
+prior:
+  name: mixture
+  min_wrinkles: 0
+  max_wrinkles: 4
+gamma: 1.0
+crease_fit: prior.json
+creases: null
+deform: 1.0
+deformation_fit: deformations.json
+save_creases: false
+max_similarity: null
+avoid: null
+recogniser: bundled
+batch_size: null

@@ -1,0 +1,75 @@
+backbone:
+  name: compact
+  widths:
+  - 4
+  - 4
+  - 4
+  - 4
+  depths:
+  - 1
+  - 1
+  - 2
+  - 2
+  dropout: 0.0
+size: 32
+colour: grey
+align: 0.6
+local_contrast: 4.0
+parts: 2
+part_size: 4
+mirror_embedding: true
+whiten: 2
+quality_head: true
+out: null
+device: auto
+precision: float32
+compile: auto
+seed: 0
+minutes: null
+batch_size: 4
+micro_batch: null
+optimizer: muon
+lr: 0.004
+weight_decay: 0.1
+warmup: 0.03
+cooldown: 0.8
+lr_drops: []
+clip: 5.0
+ema: 0.99
+save_minutes: 2.0
+loss: cosface
+margin: 0.45
+logit_scale: 24.0
+margin_warmup: 0.4
+sampled_classes: 1024
+orientations: 2
+augment:
+  mirror: false
+  turn: 3.5
+  shift: 0.04
+  scale: 0.04
+  warp: 0.015
+  light: 0.3
+  blur: 0.8
+  noise: 0.03
+  damage: 0.06
+  rand_ops: 0
+  rand_magnitude: 4
+patience: null
+data: palms
+naming: auto
+identities: null
+split: all
+rotate: 0
+held_out: 0.0
+validation:
+  data: null
+  naming: auto
+  identities: null
+  split: all
+  rotate: 0
+pairs: null
+init: null
+init_lr_factor: 0.3
+epochs: 20.0
+steps: 6
