@@ -227,10 +227,15 @@ def _help(command: str, main: Callable[..., object]) -> str:
     for group, files in _groups(command).items():
         default = next(entry[group] for entry in defaults if group in entry)
         lines = [f"{group}= chooses one of these (default: {default or 'none'})"]
+        width = 2 + max(len(path.stem) for path in files)
         for path in files:
             title, *keys = (line for line in path.read_text(encoding="utf-8").splitlines() if "@package" not in line)
-            lines.append(f"  {path.stem:<14}{title.lstrip('# ')}")
-            lines += [f"      {group}.{key}" for key in keys if path.stem == default]
+            lines.append(f"  {path.stem:<{width}}{title.lstrip('# ')}")
+            lines += [
+                f"      {key}" if key[:1] == " " or group == "experiment" else f"      {group}.{key}"
+                for key in keys
+                if path.stem == default
+            ]
         parts.append("\n".join(lines))
     if (CONFIGS / "paper" / f"{command}.yaml").is_file():
         parts.append("config=paper selects the paper's own settings.")

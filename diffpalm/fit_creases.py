@@ -46,10 +46,11 @@ def main(config: FitCreasesConfig) -> Path:
     with output.claim(config) as folder:
         if not output.finished(PRIOR_FILE):
             if datasets:
-                from diffpalm.stages.crease_tracing import traced_palms  # labels alone need no torch
+                from diffpalm.stages.crease_tracing import traced_palms, tracing_sheet  # labels alone need no torch
 
                 print(*datasets, sep="\n")
                 mixture = fit_mixture(list(traced_palms(datasets)))
+                write_png(folder / "traced.png", tracing_sheet(datasets[0]))
             else:
                 mixture = fit_mixture([list(map(centred, palm)) for palm in labelled])
             if labelled:

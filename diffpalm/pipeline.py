@@ -1,18 +1,22 @@
 """Run an experiment from creases to a table of scores. A stage whose settings and inputs are unchanged is reused."""
 
+import re
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from omegaconf.errors import OmegaConfBaseException
 
 from diffpalm import cli, evaluate, fit_creases, generate, train_diffusion, train_recog
-from diffpalm.config import BUNDLED, default_values, typed_config
+from diffpalm.config import BUNDLED, PRIOR_FILE, default_values, locate, typed_config
 from diffpalm.errors import InputError, explain, require, require_choice
-from diffpalm.runtime.config import RuntimeConfig, require_one_process
+from diffpalm.runtime.config import LoopConfig, RuntimeConfig, require_one_process
 from diffpalm.runtime.files import read_json
 from diffpalm.runtime.output import Output
+
+if TYPE_CHECKING:
+    from diffpalm.data.datasets import Palms
 
 _STAGES: dict[str, tuple[str, type, Callable[[Any], Path]]] = {
     "fit_creases": ("fit_creases", fit_creases.FitCreasesConfig, fit_creases.main),
@@ -22,6 +26,8 @@ _STAGES: dict[str, tuple[str, type, Callable[[Any], Path]]] = {
     "fine_tune": ("train_recog", train_recog.TrainRecogConfig, train_recog.main),
     "evaluate": ("evaluate", evaluate.EvaluateConfig, evaluate.main),
 }
+_BUDGETS = {"steps", "epochs", "minutes"}  # any one that the user sets replaces the scale's
+_PLANNED = "<planned>"
 
 
 @dataclass
@@ -58,7 +64,7 @@ class PipelineConfig(RuntimeConfig):
             for stage in (*self.scale["stages"], *self.stages, *arm.stages):
                 require_choice("a stage", stage, _STAGES)
             try:  # a typo in the last arm fails now, not hours from now
-                run_arm(self, arm, self.seeds[0], lambda *_: Path("planned"))
+                run_arm(self, arm, self.seeds[0], lambda *_: Path(_PLANNED))
             except (InputError, OmegaConfBaseException) as error:
                 raise InputError(f"arm {arm.label}: {explain(error)}") from error
 
@@ -71,6 +77,8 @@ def run_arm(config: PipelineConfig, arm: Arm, seed: int, execute: Callable[[str,
         if issubclass(schema, RuntimeConfig):
             wiring |= {"device": config.device, "precision": config.precision, "compile": config.compile}
         layers = [stages.get(name) or {} for stages in (config.scale["stages"], config.stages, arm.stages)]
+        if issubclass(schema, LoopConfig) and any(_BUDGETS & layer.keys() for layer in layers[1:]):
+            layers[0] = {key: value for key, value in layers[0].items() if key not in _BUDGETS}
         return str(execute(name, typed_config(schema, default_values(command, layers[0], wiring, *layers[1:]))))
 
     real = {"data": config.data, "naming": config.naming, "rotate": config.rotate}
@@ -89,17 +97,46 @@ def run_arm(config: PipelineConfig, arm: Arm, seed: int, execute: Callable[[str,
     return [Path(stage("evaluate", disturb=disturb, **testing)) for disturb in (False, True)[: 1 + config.disturb]]
 
 
-def main(config: PipelineConfig) -> Path:
+def open_half(config: PipelineConfig, key: str) -> "Palms":
     from diffpalm.data.config import DataKeys
-    from diffpalm.data.datasets import open_datasets
+    from diffpalm.data.datasets import open_palms
+
+    chosen = getattr(config, key)
+    try:
+        return open_palms(DataKeys(config.data, config.naming, chosen, "all", config.rotate).sources("train")[0])
+    except InputError as error:
+        raise InputError(re.sub("^identities", f"{key}={chosen}", str(error))) from error
+
+
+def require_unseen(config: PipelineConfig, testing: "Palms") -> None:
+    """A ready-made generator or prior that knows the test palms fails now, not after training."""
+    from diffpalm.data.priors import read_fit
+    from diffpalm.stages.models import load_generator
+
+    generators, priors = set(), set()
+
+    def note(name: str, settings: Any) -> Path:
+        if name == "generate":
+            generators.add(settings.generator)
+            priors.add(settings.crease_fit if settings.prior["name"] == "mixture" else _PLANNED)
+        return Path(_PLANNED)
+
+    for arm in config.arms:
+        run_arm(config, arm, 0, note)
+    remedy = "choose other test_identities, or set generator=train"
+    for name in generators - {_PLANNED}:
+        load_generator(name).lineage.require_unseen(testing, f"generator={name}", remedy)
+    for name in priors - {_PLANNED}:
+        read_fit(locate("crease_fit", name, PRIOR_FILE))[1].require_unseen(testing, f"crease_fit={name}", remedy)
+
+
+def main(config: PipelineConfig) -> Path:
     from diffpalm.report.experiments import Row, write_experiment
 
     require_one_process("pipeline")
-    ranges = [config.train_identities, config.test_identities]
-    training, testing = open_datasets(
-        DataKeys([config.data] * 2, config.naming, ranges, "all", config.rotate).sources("train")
-    )
+    training, testing = (open_half(config, key) for key in ("train_identities", "test_identities"))
     require(not {*training.identities} & {*testing.identities}, "train_identities and test_identities share palms")
+    require_unseen(config, testing)
 
     def execute(name: str, stage_config: Any) -> Path:
         return _STAGES[name][2](stage_config)
@@ -116,7 +153,7 @@ def main(config: PipelineConfig) -> Path:
                 runs.append([read_json(scores / evaluate.METRICS)["mean"] for scores in folders])
                 used += map(str, folders)
             rows.append(Row(arm.label, arm.paper, runs))
-        print("\n" + write_experiment(folder, rows))
+        print("\n" + write_experiment(folder, rows, len(testing.identities), len(testing.paths)))
         output.record(complete=True, scores=used)
     print(output.closing_message("table.md"))
     return output.folder

@@ -44,7 +44,11 @@ def refused(run, capsys):
         with pytest.raises(SystemExit) as stop:
             run(*arguments)
         assert stop.value.code == 2
-        (line,) = (line for line in capsys.readouterr().err.splitlines() if line.strip() and "|" not in line)  # no bars
+        (line,) = (
+            line
+            for line in capsys.readouterr().err.splitlines()
+            if line.strip() and "|" not in line and not line.startswith("note: ")
+        )
         assert line.startswith("error: ")
         return line
 

@@ -34,6 +34,9 @@ def test_links_lead_somewhere_and_commands_use_real_keys(page, run):
     text = page.read_text("utf-8")
     for link in re.findall(r"\]\((?!https?:|#)([^)#]+)", text):
         assert (page.parent / link).exists(), link
+    for link, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#([^)]+)", text):
+        titles = re.findall(r"^#+ (.*)", (page.parent / (link or page.name)).read_text("utf-8"), re.MULTILINE)
+        assert anchor in [re.sub(r"[^\w -]", "", title).lower().replace(" ", "-") for title in titles], anchor
     for command, rest in re.findall(r"^python -m diffpalm\.(\w+)(.*)", text.replace("\\\n", ""), re.MULTILINE):
         arguments = shlex.split(rest, comments=True)
         if not {"-m", "--help"} & set(arguments) and not any(a.startswith("config=") and "." in a for a in arguments):

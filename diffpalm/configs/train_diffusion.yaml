@@ -13,7 +13,7 @@ held_out: 0.02          # share of the identities set aside for the held-out los
 out: null               # output folder; null derives a name under runs/ from the settings
 
 size: 128               # image side in pixels
-colour: auto            # grey, rgb, or auto to follow the data
+colour: auto            # grey, rgb, or auto to follow init, or else the data
 prediction: v           # what the network predicts: v or eps
 init: null              # a generator of the same shape to start from: bundled, an output folder or a file
 

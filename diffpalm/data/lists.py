@@ -10,12 +10,13 @@ from diffpalm.runtime.files import read_small
 
 
 def list_lines(path: Path) -> list[tuple[int, str]]:
-    """The numbered lines that are neither blank nor comments."""
+    """The numbered lines that are neither blank nor comments, without the empty cells that spreadsheets add."""
     try:
         lines = read_small(path).decode("utf-8-sig").splitlines()
     except UnicodeDecodeError:
         raise InputError(f"{path} is neither a folder nor a list file in UTF-8") from None
-    return [(number, line) for number, line in enumerate(map(str.strip, lines), 1) if line and line[0] != "#"]
+    trimmed = (line.strip().strip(",; \t") for line in lines)
+    return [(number, line) for number, line in enumerate(trimmed, 1) if line and line[0] != "#"]
 
 
 def listed_image(name: str, folder: Path, place: str) -> Path:
@@ -37,6 +38,6 @@ def read_list(path: Path) -> tuple[list[Path], list[Label]]:
             raise InputError(f"{place}: expected an image path and a label")
         image = listed_image(match[1], path.parent, place)
         require(image not in listed, f"{place}: {match[1]} is listed twice")
-        listed[image] = Label(match[2].lstrip("0") or "0" if match[2].isdecimal() else match[2])
+        listed[image] = Label(re.sub(r"^0*(\d+)(\.0+)?$", r"\1", match[2]))  # 7, 007 and 7.0 are one label
     require(listed, f"{path} lists no images")
     return list(listed), list(listed.values())

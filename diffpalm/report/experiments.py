@@ -15,6 +15,7 @@ from diffpalm.runtime.files import write_text
 
 _PAPER = "Paper, TAR@1e-6"
 _NOTE = (
+    "Scored on {images:,} images of {palms:,} palms; a TAR that they have too few pairs for is left out. "
     "Mean ± standard deviation over seeds (n = {seeds}). The paper's figures are for 300 Tongji palms. "
     "Its generator never saw that camera, and the bundled one was trained on it."
 )
@@ -39,7 +40,7 @@ class Row:
         return None if np.isnan(values).any() else (values.mean(), values.std(ddof=1) if len(values) > 1 else None)
 
 
-def write_experiment(folder: Path, rows: Sequence[Row]) -> str:
+def write_experiment(folder: Path, rows: Sequence[Row], palms: int, images: int) -> str:
     """Write every form, and return the Markdown."""
     rates = [key for key in TAR_KEYS if all(row.summary(key, 0) for row in rows)]
     # The rarest FAR rests on a handful of pairs, so the one before it leads.
@@ -52,7 +53,7 @@ def write_experiment(folder: Path, rows: Sequence[Row]) -> str:
     cells = [
         [row.label, *(_text(row.summary(*column)) for column in columns.values()), _number(row.paper)] for row in rows
     ]
-    note = _NOTE.format(seeds=len(rows[0].runs))
+    note = _NOTE.format(seeds=len(rows[0].runs), palms=palms, images=images)
     markdown = [[re.sub(r"([\\|*_`<\[])", r"\\\1", cell) for cell in line] for line in (header, *cells)]
     markdown.insert(1, ["---"] * len(header))
     text = "".join(f"| {' | '.join(line)} |\n" for line in markdown) + f"\n{note}\n"
@@ -99,7 +100,7 @@ def _figure(rows: Sequence[Row], columns: dict[str, tuple[str, int]]) -> Figure:
     for title, column in columns.items():
         means, spreads = np.array([row.summary(*column) for row in rows], float).T
         axes.errorbar(range(len(rows)), means, np.nan_to_num(spreads), fmt="o", capsize=4, label=title)
-    if any(row.paper for row in rows):
+    if any(row.paper for row in rows) and "EER" not in columns:
         axes.plot(np.array([row.paper for row in rows], float), "x", color="0.3", label=_PAPER)
     axes.set_xticks(range(len(rows)), [row.label for row in rows], parse_math=False)
     axes.set(xlim=(-0.5, len(rows) - 0.5), ylabel="Rate")

@@ -119,7 +119,10 @@ class Output:
         manifest = read_manifest(self.folder)
         if not self._has_results():
             return
-        require(manifest["command"] == self.command, f"out={self.folder} belongs to {manifest['command']}")
+        require(
+            manifest["command"] == self.command,
+            f"out={self.folder} belongs to {manifest['command']}: choose another out",
+        )
         for key, now in self.settings.items():
             before = manifest["settings"].get(key)
             if before != now:

@@ -70,7 +70,7 @@ def test_a_rerun_resumes_and_extends_without_rewriting(run, generate, tmp_path):
     [
         ("K=200", "K=500, not 200"),
         ("seed=1", "seed=0, not 1"),
-        ("prior=joint", "prior.name=polynomial, not joint"),
+        ("prior=joint", "prior.name=mixture, not joint"),
         ("generator=bundled", "other generator contents"),
         ("ids=2", "already holds ids=3"),
         ("samples=1", "already holds samples=2"),

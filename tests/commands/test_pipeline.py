@@ -14,7 +14,7 @@ train_identities: 1-6
 test_identities: 7-12
 generator: train
 stages:
-  train_diffusion: {size: 32, model: {widths: [32]}, minutes: null, steps: 2, batch_size: 2}
+  train_diffusion: {size: 32, model: {widths: [32]}, steps: 2, batch_size: 2}
   generate: {ids: 4, samples: 2, steps: 2}
   train_recog: {size: 64, backbone: {widths: [8, 8, 16, 16]}, parts: 2, steps: 4, batch_size: 8}
   fine_tune: {steps: 2, batch_size: 8}
@@ -81,4 +81,11 @@ def test_the_arms_of_every_shipped_experiment_differ(experiment, scale):
 )
 def test_mistakes_are_found_before_any_stage_runs(refused, strangers, tmp_path, override, message):
     assert message in refused("pipeline", "experiment=table1_k", f"data={strangers}", "train_identities=1-6", override)
+    assert not list(tmp_path.iterdir())
+
+
+def test_a_generator_that_knows_the_test_palms_is_refused_before_any_stage(refused, generator, palms, tmp_path):
+    line = ["pipeline", f"data={palms}", f"generator={generator}", "train_identities=1-5"]
+    assert "test_identities=301-450 selects nothing" in refused(*line)
+    assert f"went into generator={generator}" in refused(*line, "test_identities=6-10")
     assert not list(tmp_path.iterdir())

@@ -134,3 +134,10 @@ def test_the_real_tongji_folder(shared):
     palms = open_palms(Source(shared / "data" / "tongji", identities=parse_ranges("301-450")))
     assert str(palms) == "tongji: 150 identities, 3,000 images, 20 per identity (naming=tongji)"
     assert (Path(*palms.paths[0].parts[-2:]), palms.labels[0]) == (Path("session1/03001.png"), ("301", "1"))
+
+
+def test_a_list_from_a_spreadsheet(tmp_path):
+    for name in "abc":
+        (tmp_path / f"{name}.png").touch()
+    (tmp_path / "list.csv").write_text(";a.png;007;\n;b.png;7.0;\n;;;\n;c.png;70;\n")
+    assert [label.identity for label in open_palms(Source(tmp_path / "list.csv")).labels] == ["7", "7", "70"]

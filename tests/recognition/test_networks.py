@@ -16,7 +16,7 @@ from diffpalm.recognition.whitening import Whitening
 def build(backbone, size=112, colour="rgb", local_contrast=0, parts=1, mirror=False):
     options = OmegaConf.to_container(OmegaConf.load(CONFIGS / "backbone" / f"{backbone}.yaml"))
     return Recogniser(
-        RecogniserSpec(options, size, colour, local_contrast, parts, 64, mirror, whiten=0, quality_head=False)
+        RecogniserSpec(options, size, colour, 0, local_contrast, parts, 64, mirror, whiten=0, quality_head=False)
     )
 
 
