@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import torch
@@ -58,6 +58,10 @@ class ClassificationTask(Task):
         self.network, self.lineage = start.network, start.lineage | data.lineage
         if self.network.whitening is not None:
             self.network.whitening.reset()  # one fitted before fine-tuning would not suit the new weights
+        # Fine-tuning leaves the aligner alone: real photos of a palm do not line up, as its loss assumes.
+        self.keeps_aligner = bool(start.training)
+        if self.network.aligner and self.keeps_aligner:
+            self.network.aligner.requires_grad_(False)
         self.data, self.config, self.batch_size, self.seed, self.folder = data, config, batch_size, seed, folder
         # Whether real palms shaped these weights directly, and not only through a generator.
         self.trained_on_real = data.real or start.training.get("trained_on_real", False)
@@ -75,6 +79,12 @@ class ClassificationTask(Task):
         self.register_buffer("accuracy", torch.zeros(()))
         self.register_buffer("thresholds", torch.full((len(TAR_KEYS),), torch.nan))
 
+    def train(self, mode: bool = True) -> Self:
+        super().train(mode)
+        if self.network.aligner and self.keeps_aligner:
+            self.network.aligner.eval()
+        return self
+
     def heavy_parts(self, network: Any) -> list[Any]:
         return network.heavy_parts()
 
@@ -88,7 +98,7 @@ class ClassificationTask(Task):
             for orientation in range(self.config.orientations):
                 images, labels = self._examples(first_few[start : start + 64] + orientation * len(self.data.images))
                 centres.index_add_(0, labels.to(centres.device), self.network(self.network.aligned(images))[0])
-        self.network.train()
+        self.train()
         self.classifier.centres.copy_(F.normalize(centres, dim=-1))
 
     def forward(self, step: int, rows: slice, progress: float) -> Tensor:
@@ -105,7 +115,7 @@ class ClassificationTask(Task):
         embeddings, quality = self.network(self.network.aligned(augment(images, draws[rows], config.augment)))
         loss, accuracy, certainty = self.classifier(embeddings, labels.to(device), margin, among)
         self.accuracy.lerp_(accuracy, 0.05)
-        if self.network.aligner:
+        if self.network.aligner and not self.keeps_aligner:
             few = indices[rows][::_ALIGNING_STRIDE]
             orientation, image = np.divmod(few, len(self.data.images))
             mates = self._examples(self.mates[image] + orientation * len(self.data.images))[0]

@@ -193,3 +193,10 @@ def test_with_no_data_it_trains_on_the_default_dataset(run, recogniser_training,
     run(*recogniser_training, "steps=1", "out=r")
     assert list((tmp_path / "runs").iterdir()) == [dataset]
     assert f"data: runs/{dataset.name}" in (tmp_path / "r" / "config.yaml").read_text()
+
+
+def test_fine_tuning_changes_all_but_the_aligner(run, recogniser, strangers, tmp_path):
+    run("train_recog", f"data={strangers}", f"init={recogniser}", "steps=3", "batch_size=8", "out=ft")
+    before, after = weights(recogniser), weights(tmp_path / "ft")
+    changed = {name.partition(".")[0] for name in before if not torch.equal(before[name], after[name])}
+    assert {"trunk", "head"} <= changed and "aligner" not in changed
