@@ -18,7 +18,7 @@ IDENTITIES, SAMPLES = (1, 2), (1, 2, 3)
 
 
 def main(target: str) -> None:
-    defaults = typed_config(generate.GenerateConfig, default_values("generate"))
+    defaults = typed_config(generate.GenerateConfig, default_values("generate", {"prior": "polynomial", "steps": 32}))
     figure = Figure((10.8, 5.4), layout="constrained")
     for K, axes in zip(VALUES, figure.subplots(len(VALUES)), strict=True):
         with tempfile.TemporaryDirectory() as out:

@@ -71,11 +71,11 @@ def start_rows(work: Path) -> Iterator[str]:
 
 def command_rows(work: Path, photos: Path | None) -> Iterator[str]:
     lines = [
-        ("generate ids={}", "100", "1000"),
+        ("generate ids={}", "50", "500"),
         ("fit_creases data={}", "n200", "n2000"),
-        ("train_diffusion data={}", "n2000 steps=10", "n20000 steps=100"),
-        ("train_recog data={}", "n2000 steps=30", "n20000 steps=300"),
-        ("personalize shots=3 data=n200 identities={}", "1", "1-10"),
+        ("train_diffusion data={}", "n2000 steps=5", "n20000 steps=50"),
+        ("train_recog data={}", "n2000 steps=15", "n20000 steps=150"),
+        ("personalize steps=30 shots=3 data=n200 identities={}", "1", "1-10"),
         ("evaluate data={}", "n2000", "n20000"),
         ("assess data={}", "n2000", "n20000"),
         ("export data={}", "n2000", "n20000"),
