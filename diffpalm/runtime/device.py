@@ -46,7 +46,8 @@ class Runtime:
         if self.dtype != torch.float32:
             forward = torch.autocast(self.device.type, self.dtype)(forward)
         if self.compile == "true" or (self.compile == "auto" and self._repays_compiling(passes)):
-            self.say("Compiling the network, which can take a minute or two. compile=false skips it.")
+            if self.compile == "auto":
+                self.say("Compiling the network, which can take a minute or two. compile=false skips it.")
             torch._dynamo.config.suppress_errors = self.compile == "auto"  # a broken toolchain then runs eagerly
             forward = torch.compile(forward, dynamic=False)
         network.forward = forward  # type: ignore[method-assign]

@@ -20,7 +20,9 @@ def fill_dataset(dataset: DatasetFolder, synthesiser: Synthesiser, identities: S
     config, runtime = synthesiser.config, synthesiser.runtime
     mine = identities[runtime.rank :: runtime.world]
     count = sum(1 for _ in dataset.missing(mine, config.samples))
-    runtime.accelerate(synthesiser.generator.unet, passes=count * config.steps * runtime.world)
+    # On a CPU, compiled sampling is at best as fast as eager, and for large networks slower.
+    passes = 0 if runtime.device.type == "cpu" else count * config.steps * runtime.world
+    runtime.accelerate(synthesiser.generator.unet, passes)
 
     def files() -> Iterator[Iterator[tuple[Path, np.ndarray]]]:
         quiet = not runtime.is_main or not count
