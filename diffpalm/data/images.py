@@ -65,9 +65,10 @@ def _upright(image: Image.Image, mode: str) -> Image.Image:
     image = ImageOps.exif_transpose(image)
     if image.mode.startswith("I"):  # Pillow would clip 16 bits to 8, not scale them
         values = np.asarray(image)
-        require(values.min() >= 0 and values.max() < 2**16, "its pixels do not fit 16 bits")
-        bits = 12 if values.max() < 2**12 else 16  # cameras store 10 or 12 bits unscaled
-        image = Image.fromarray((values >> (bits - 8 if values.max() > 255 else 0)).astype(np.uint8))
+        brightest = int(values.max())
+        require(values.min() >= 0 and brightest < 2**16, "its pixels do not fit 16 bits")
+        bits = next(bits for bits in (8, 12, 16) if brightest < 2**bits)  # cameras store fewer bits unscaled
+        image = Image.fromarray((values >> (bits - 8)).astype(np.uint8))
     return image.convert(mode)
 
 

@@ -35,6 +35,10 @@ def _thumbnails(palms: Palms) -> Iterator[np.ndarray]:
     return (batch[:, 0] for batch in palms.batches(_SIDE, 1))
 
 
+def _hashes(palms: Palms) -> np.ndarray:
+    return np.concatenate(list(map(image_hashes, _thumbnails(palms))))
+
+
 def nearest_distances(queries: np.ndarray, known: np.ndarray) -> np.ndarray:
     """Each query hash's Hamming distance to its nearest known one."""
     nearest = np.full(len(queries), _BITS)
@@ -58,7 +62,7 @@ class Lineage:
         total = cls()
         for palms in datasets:
             if palms.manifest is None:
-                total |= cls(np.concatenate(list(map(image_hashes, _thumbnails(palms)))))
+                total |= cls(_hashes(palms))
             else:
                 total |= cls.from_record(palms.manifest["lineage"])
                 total |= cls(generated={palms.manifest["fingerprint"]: [path.parent.name for path in palms.paths]})
@@ -112,5 +116,5 @@ def subject_records(palms: Palms) -> list[dict[str, Any]]:
     """The photos of each real identity, by which new images of it are known for that person's."""
     if palms.manifest is not None:
         return [palms.manifest["subjects"][int(name) - 1] for name in palms.identities] if palms.depicts_people else []
-    hashes, classes = np.concatenate(list(map(image_hashes, _thumbnails(palms)))), palms.classes()
+    hashes, classes = _hashes(palms), palms.classes()
     return [Lineage(hashes[classes == index]).to_record() for index in range(len(palms.identities))]

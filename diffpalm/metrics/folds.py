@@ -8,13 +8,8 @@ _THRESHOLDS = 1 - np.arange(400) / 200
 
 def fold_accuracy(scores: np.ndarray, same: np.ndarray, folds: int) -> dict[str, float]:
     """Each consecutive fold is decided at the threshold that is best on the others."""
-    right = np.stack(
-        [((scores[rows, None] > _THRESHOLDS) == same[rows, None]).sum(0) for rows in _folds(len(scores), folds)]
-    )
+    decisions = np.array_split((scores[:, None] > _THRESHOLDS) == same[:, None], folds)
+    right = np.stack([fold.sum(0) for fold in decisions])
     best = (right.sum(0) - right).argmax(axis=1)
-    accuracies = right[np.arange(folds), best] / [len(rows) for rows in _folds(len(scores), folds)]
+    accuracies = right[np.arange(folds), best] / [len(fold) for fold in decisions]
     return {"accuracy": float(accuracies.mean()), "accuracy_std": float(accuracies.std())}
-
-
-def _folds(count: int, folds: int) -> list[np.ndarray]:
-    return np.array_split(np.arange(count), folds)
