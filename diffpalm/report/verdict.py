@@ -6,6 +6,7 @@ from diffpalm.report.tables import aligned
 
 _HEALTHY = 0.95
 _LEAST_VARIATION = 0.25  # of the real set's
+_FEWEST_FOR_PRAISE = 60  # fewer cases cannot show a rate of _HEALTHY, even if none fails (the rule of three)
 
 
 class Finding(NamedTuple):
@@ -21,13 +22,16 @@ def findings(metrics: dict[str, Any], real: dict[str, Any] | None) -> list[Findi
             "Identities are distinct",
             "Many identities look alike",
             f"{unique:.1%} resemble no earlier one",
+            metrics["identities"],
         )
     ]
     if consistent is None:
         found.append(Finding(None, "Consistency and variation need two identities, and two images of one."))
     else:
         detail = f"{consistent:.1%} of images lie close to their own identity, and the EER is {metrics['eer']:.2%}"
-        found.append(_judged(consistent >= _HEALTHY, "Identities hold together", "Identities drift", detail))
+        found.append(
+            _judged(consistent >= _HEALTHY, "Identities hold together", "Identities drift", detail, metrics["images"])
+        )
         if real and real["diversity"]:
             ratio = metrics["diversity"] / real["diversity"]
             detail = f"an identity's pixels vary {ratio:.2f} times as much as a real palm's"
@@ -43,11 +47,8 @@ def findings(metrics: dict[str, Any], real: dict[str, Any] | None) -> list[Findi
     if metrics["fid"] is not None:
         floor = metrics["realism"]["real_halves"]["fid"]
         detail = f"FID is {metrics['fid']:.3g}, where two halves of the real set give {floor:.3g}"
-        found.append(
-            _judged(
-                metrics["fid"] <= 2 * floor, "The images pass for real", "The images can be told from real ones", detail
-            )
-        )
+        praise, blame = "The images pass for real", "The images can be told from real ones"
+        found.append(_judged(metrics["fid"] <= 2 * floor, praise, blame, detail, metrics["realism"]["images"]))
     leak = metrics["leak"]
     detail = (
         f"{leak['copies']:,} identities are near copies of a real palm, and {leak['matches']:,} match one "
@@ -63,7 +64,9 @@ def findings(metrics: dict[str, Any], real: dict[str, Any] | None) -> list[Findi
     return [leaking, *found] if leak["found"] else [*found, leaking]
 
 
-def _judged(good: bool, praise: str, blame: str, detail: str) -> Finding:
+def _judged(good: bool, praise: str, blame: str, detail: str, cases: int | None = None) -> Finding:
+    if good and cases is not None and cases < _FEWEST_FOR_PRAISE:
+        return Finding(None, f"With only {cases}, it is too soon to say that {praise.lower()}: {detail}.")
     return Finding(good, f"{praise if good else blame}: {detail}.")
 
 

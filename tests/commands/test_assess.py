@@ -44,7 +44,9 @@ def test_without_real_palms_it_gives_what_needs_none(run, generated, capsys):
     found = record("a")
     assert (found["uniqueness"], found["consistency"], found["eer"]) == (1, 1, 0)
     assert (found["precision"], found["recall"], found["leak"]) == (None, None, None)
-    assert "Realism and leaks were not checked" in capsys.readouterr().out
+    printed = capsys.readouterr().out
+    assert "Realism and leaks were not checked" in printed
+    assert "With only 16, it is too soon to say that identities are distinct" in printed
     for damage in ("blur", "noise"):
         quality = found["quality"][damage]["quality"]
         assert quality[0] > quality[2] > quality[-1]
