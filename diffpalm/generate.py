@@ -60,7 +60,8 @@ def main(config: GenerateConfig) -> Path:
     with output.claim(config, runtime.on_main, check=lambda: dataset.require_within(ids, samples)):
         identities = runtime.on_main(plan)
         (made,) = runtime.total(fill_dataset(dataset, synthesiser, identities))
-        runtime.on_main(lambda: write_preview(dataset, synthesiser, identities))
+        channels, size, _ = synthesiser.generator.shape
+        runtime.on_main(lambda: write_preview(dataset, identities, samples, size, channels, synthesiser.crease_map))
         runtime.on_main(lambda: output.record(complete=True))
     dropped = f"; {ids - len(identities):,} identities dropped" if limit is not None else ""
     runtime.say(f"{len(identities):,} identities × {samples} images, {made:,.0f} of them new{dropped}")

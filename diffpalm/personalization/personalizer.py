@@ -10,8 +10,8 @@ from tqdm import tqdm
 
 from diffpalm.config import configured
 from diffpalm.data.datasets import Palms
-from diffpalm.data.generated import PREVIEW, DatasetFolder, write_files
-from diffpalm.data.images import read_batches, read_image, write_png
+from diffpalm.data.generated import DatasetFolder, write_files
+from diffpalm.data.images import read_batches
 from diffpalm.data.pixels import to_unit
 from diffpalm.errors import require
 from diffpalm.personalization.adapter import Adapter
@@ -19,14 +19,13 @@ from diffpalm.personalization.config import PersonalizeConfig
 from diffpalm.personalization.family import Example, Family
 from diffpalm.personalization.palms import PalmFamily
 from diffpalm.personalization.stable_diffusion import StableDiffusionFamily
-from diffpalm.report.sheets import contact_sheet
 from diffpalm.runtime.device import Runtime
 from diffpalm.runtime.seeding import derive_seed
 from diffpalm.runtime.weights import load_weights, save_weights
+from diffpalm.stages.dataset_writing import write_preview
 
 # A family takes (runtime, recogniser, seed), then the keys of its file in configs/family/.
 FAMILIES: dict[str, Callable[..., Family]] = {"palm": PalmFamily, "stable_diffusion": StableDiffusionFamily}
-_PREVIEW_SIDE = 8
 
 
 def _without_paths(options: dict[str, Any]) -> dict[str, Any]:
@@ -86,10 +85,7 @@ class Personalizer:
 
     def write_preview(self, dataset: DatasetFolder) -> None:
         """New images only: the folder may be shared more widely than the photos."""
-        samples = range(1, min(self.config.samples, _PREVIEW_SIDE) + 1)
-        identities = range(1, min(len(self.names), _PREVIEW_SIDE) + 1)
-        rows = [[read_image(dataset.image(i, j), 128, self.family.shape[0]) for j in samples] for i in identities]
-        write_png(dataset.root / PREVIEW, contact_sheet(rows))
+        write_preview(dataset, range(1, len(self.names) + 1), self.config.samples, 128, self.family.shape[0])
 
     @property
     def _needs_embeddings(self) -> bool:

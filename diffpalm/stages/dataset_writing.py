@@ -1,6 +1,6 @@
 """Streaming generated palms into a dataset folder."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -37,12 +37,18 @@ def fill_dataset(dataset: DatasetFolder, synthesiser: Synthesiser, identities: S
     return count
 
 
-def write_preview(dataset: DatasetFolder, synthesiser: Synthesiser, identities: Sequence[int]) -> None:
-    """A row for each of the first identities: its creases, then its samples."""
-    channels, size, _ = synthesiser.generator.shape
-    samples = range(1, min(synthesiser.config.samples, _PREVIEW_SIDE) + 1)
+def write_preview(
+    dataset: DatasetFolder,
+    identities: Sequence[int],
+    samples: int,
+    size: int,
+    channels: int,
+    heading: Callable[[int], np.ndarray] | None = None,
+) -> None:
+    """A row for each of the first identities: its `heading`, then its samples."""
+    shown = range(1, min(samples, _PREVIEW_SIDE) + 1)
     rows = [
-        [synthesiser.crease_map(i), *(read_image(dataset.image(i, j), size, channels) for j in samples)]
+        [*([heading(i)] if heading else []), *(read_image(dataset.image(i, j), size, channels) for j in shown)]
         for i in identities[:_PREVIEW_SIDE]
     ]
     write_png(dataset.root / PREVIEW, contact_sheet(rows))
