@@ -91,6 +91,11 @@ PRIORS: dict[str, Callable[..., list[Stroke]]] = {
 }
 
 
+def uses_traced_palms(options: Mapping[str, Any]) -> bool:
+    """Whether the palms that the fit traced shape this prior. One that a user added is taken to use them."""
+    return options["name"] not in ("polynomial", "joint", "bezier")
+
+
 def crease_sampler(
     options: Mapping[str, Any], fit: CreaseFit, gamma: float, seed: int
 ) -> Callable[[int, int], np.ndarray]:

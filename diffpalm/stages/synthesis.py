@@ -11,7 +11,7 @@ from torch import Tensor
 
 from diffpalm.config import DEFORMATIONS_FILE, GENERATOR_FILE, PRIOR_FILE, locate
 from diffpalm.creases.deformation import FIELD_SIZE, KNOTS, Warp
-from diffpalm.creases.priors import crease_sampler
+from diffpalm.creases.priors import crease_sampler, uses_traced_palms
 from diffpalm.data.images import find_images, read_image
 from diffpalm.data.pixels import to_unit
 from diffpalm.data.priors import read_deformations, read_fit
@@ -50,7 +50,7 @@ class Synthesiser:
             path = locate("crease_fit", config.crease_fit, PRIOR_FILE)
             fit, traced = read_fit(path)
             self._draw = crease_sampler(config.prior, fit, config.gamma, config.seed)
-            if config.prior["name"] == "mixture":
+            if uses_traced_palms(config.prior):
                 self.lineage |= traced
             self.inputs["crease_fit"] = digest_files([path])
 
