@@ -23,6 +23,8 @@ _STAGES: dict[str, tuple[str, type, Callable[[Any], Path]]] = {
     "train_diffusion": ("train_diffusion", train_diffusion.TrainDiffusionConfig, train_diffusion.main),
     "generate": ("generate", generate.GenerateConfig, generate.main),
     "train_recog": ("train_recog", train_recog.TrainRecogConfig, train_recog.main),
+    "regenerate": ("generate", generate.GenerateConfig, generate.main),
+    "refine": ("train_recog", train_recog.TrainRecogConfig, train_recog.main),
     "fine_tune": ("train_recog", train_recog.TrainRecogConfig, train_recog.main),
     "evaluate": ("evaluate", evaluate.EvaluateConfig, evaluate.main),
 }
@@ -37,6 +39,7 @@ class Arm:
     label: str
     paper: float | None = None  # the paper's TAR@1e-6 on Tongji
     real: bool = False  # train on the real training palms, in place of synthetic ones
+    refine: bool = False  # train on: with the same creases under new skin, or the same real palms
     fine_tune: bool = False
     stages: dict[str, Any] = field(default_factory=dict)
 
@@ -76,7 +79,9 @@ def run_arm(config: PipelineConfig, arm: Arm, seed: int, execute: Callable[[str,
         command, schema, _ = _STAGES[name]
         if issubclass(schema, RuntimeConfig):
             wiring |= {"device": config.device, "precision": config.precision, "compile": config.compile}
-        layers = [stages.get(name) or {} for stages in (config.scale["stages"], config.stages, arm.stages)]
+        sources = (config.scale["stages"], config.stages, arm.stages)
+        names = ("generate", name) if name == "regenerate" else (name,)  # so that both draw the same identities
+        layers = [stages.get(each) or {} for each in names for stages in sources]
         if issubclass(schema, LoopConfig) and any(_BUDGETS & layer.keys() for layer in layers[1:]):
             layers[0] = {key: value for key, value in layers[0].items() if key not in _BUDGETS}
         return str(execute(name, typed_config(schema, default_values(command, layers[0], wiring, *layers[1:]))))
@@ -85,12 +90,16 @@ def run_arm(config: PipelineConfig, arm: Arm, seed: int, execute: Callable[[str,
     training = real | {"identities": config.train_identities}
     if arm.real:
         recogniser = stage("train_recog", seed=seed, **training)
+        if arm.refine:
+            recogniser = stage("refine", init=recogniser, seed=seed, **training)
     else:
         own_generator = config.generator == "train" or "train_diffusion" in arm.stages
         prior = stage("fit_creases", labels=config.labels, **training) if config.labels or own_generator else BUNDLED
         generator = stage("train_diffusion", **training) if own_generator else config.generator
-        palms = stage("generate", generator=generator, crease_fit=prior, seed=seed)
-        recogniser = stage("train_recog", data=palms, seed=seed)
+        inventing = {"generator": generator, "crease_fit": prior, "seed": seed}
+        recogniser = stage("train_recog", data=stage("generate", **inventing), seed=seed)
+        if arm.refine:
+            recogniser = stage("refine", init=recogniser, data=stage("regenerate", **inventing), seed=seed)
     if arm.fine_tune:
         recogniser = stage("fine_tune", init=recogniser, seed=seed, **training)
     testing = real | {"identities": config.test_identities, "recogniser": recogniser}
@@ -110,15 +119,16 @@ def open_half(config: PipelineConfig, key: str) -> "Palms":
 
 def require_unseen(config: PipelineConfig, testing: "Palms") -> None:
     """A ready-made generator or prior that knows the test palms fails now, not after training."""
+    from diffpalm.creases.priors import uses_traced_palms
     from diffpalm.data.priors import read_fit
     from diffpalm.stages.models import load_generator
 
     generators, priors = set(), set()
 
     def note(name: str, settings: Any) -> Path:
-        if name == "generate":
+        if isinstance(settings, generate.GenerateConfig):
             generators.add(settings.generator)
-            priors.add(settings.crease_fit if settings.prior["name"] == "mixture" else _PLANNED)
+            priors.add(settings.crease_fit if uses_traced_palms(settings.prior) else _PLANNED)
         return Path(_PLANNED)
 
     for arm in config.arms:

@@ -21,6 +21,8 @@ stages:                     # settings for every arm, by command, such as +stage
   train_diffusion: {}
   generate: {}
   train_recog: {}
+  regenerate: {K: 250}      # for arms with refine: a second dataset, with these over generate's settings
+  refine: {init_lr_factor: 0.5, margin_warmup: 0.0}  # and more training on it
   fine_tune: {}
   evaluate: {}
 

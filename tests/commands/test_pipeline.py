@@ -17,11 +17,12 @@ stages:
   train_diffusion: {size: 32, model: {widths: [32]}, steps: 2, batch_size: 2}
   generate: {ids: 4, samples: 2, steps: 2}
   train_recog: {size: 64, backbone: {widths: [8, 8, 16, 16]}, parts: 2, steps: 4, batch_size: 8}
+  refine: {steps: 2, batch_size: 8}
   fine_tune: {steps: 2, batch_size: 8}
   evaluate: {resamples: 0}
 arms:
   - {label: "=real | 100%", real: true, paper: 0.5}
-  - {label: tuned, fine_tune: true, stages: {generate: {K: 200, prior: joint}}}
+  - {label: tuned, refine: true, fine_tune: true, stages: {generate: {K: 200, prior: joint}}}
 """
 
 
@@ -31,7 +32,7 @@ def test_a_new_ablation_is_one_file_and_its_stages_are_reused(run, strangers, tm
     command = ["pipeline", "--config-dir", "mine", "experiment=mine", f"data={strangers}"]
     run(*command, "out=table")
     kinds = sorted(path.name.split("-")[0] for path in (tmp_path / "runs").iterdir())
-    assert kinds == ["generator", *["palms"] * 2, "prior", *["recogniser"] * 6, *["scores"] * 8]
+    assert kinds == ["generator", *["palms"] * 4, "prior", *["recogniser"] * 8, *["scores"] * 8]
 
     folders = json.loads((tmp_path / "table" / "manifest.json").read_text())["scores"]
     eers = np.reshape(
@@ -68,6 +69,23 @@ def test_the_arms_of_every_shipped_experiment_differ(experiment, scale):
         pipeline.run_arm(configs[0], arm, 0, lambda name, config: plans[-1].append(config) or name)
     assert len(set(map(repr, plans))) == len(plans) > 1
     assert ("optimizer='sgd'" in repr(plans[0])) == (scale == "paper")
+
+
+def test_refining_continues_the_recogniser_on_the_same_identities():
+    configs, stages = [], {}
+    overrides = ["experiment=bundled", "+stages.generate.gamma=2", "+stages.generate.K=800"]
+    cli.run("pipeline", pipeline.PipelineConfig, configs.append, overrides)
+    real, _, tuned = configs[0].arms
+    pipeline.run_arm(configs[0], tuned, 7, lambda name, config: stages.update({name: config}) or name)
+    first, second = stages["generate"], stages["regenerate"]
+    assert (first.ids, first.gamma, first.seed) == (second.ids, second.gamma, second.seed) == (2000, 2, 7)
+    assert (first.K, second.K, second.prior["name"]) == (800, 250, "mixture")
+    refine = stages["refine"]
+    assert (refine.init, refine.data, stages["fine_tune"].init) == ("train_recog", "regenerate", "refine")
+
+    pipeline.run_arm(configs[0], real, 7, lambda name, config: stages.update({name: config}) or name)
+    assert (stages["refine"].identities, stages["refine"].steps) == ("1-300", refine.steps)
+    assert stages["evaluate"].recogniser == "refine"
 
 
 @pytest.mark.parametrize(

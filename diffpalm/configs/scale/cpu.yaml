@@ -7,4 +7,5 @@ stages:
   train_diffusion: {minutes: 20}
   generate: {ids: 500, samples: 4}
   train_recog: {steps: 600}
+  refine: {steps: 200}
   fine_tune: {steps: 400}

@@ -8,4 +8,5 @@ stages:
   train_diffusion: {config: paper}
   generate: {config: paper}
   train_recog: {config: paper}
+  refine: {config: paper}
   fine_tune: {config: paper}
