@@ -19,8 +19,9 @@ from diffpalm.data.datasets import open_palms
 from diffpalm.data.lineage import Lineage
 from diffpalm.data.pixels import to_bytes, to_unit
 from diffpalm.diffusion.spectrum import idct
-from diffpalm.recognition.augmentation import augment, draws_needed, orient
+from diffpalm.recognition.augmentation import augment, draws_needed
 from diffpalm.recognition.config import AugmentConfig
+from diffpalm.recognition.orientation import orient
 from diffpalm.recognition.palm_check import PalmCheck, PalmCheckSpec
 from diffpalm.runtime.device import start_runtime
 from diffpalm.runtime.loop import Task, Trainer

@@ -26,8 +26,8 @@ align: 0.6              # move each palm this share of the way to a standard pla
 local_contrast: 4.0     # σ in pixels of the local contrast normalisation; 0 turns it off
 parts: 3                # embed parts × parts overlapping windows; 1 uses the backbone's own 512-d head
 part_size: 96           # numbers in each part's embedding
-mirror_embedding: true  # join the mirrored image's embedding to the image's own
-whiten: 256             # directions of the embedding to whiten, fitted when training ends; 0 turns it off
+views: 4                # join the embeddings of this many orientations of each image: 1, 2, 4 or 8
+whiten: 384             # directions of the embedding to whiten, fitted when training ends; 0 turns it off
 quality_head: true      # also learn to score each image's quality (CR-FIQA), which assess reports
 
 loss: cosface           # cosface or arcface
@@ -35,7 +35,7 @@ margin: 0.45            # the margin m
 logit_scale: 24         # the scale s
 margin_warmup: 0.4      # share of the run over which the margin rises from 0
 sampled_classes: 1024   # with more classes than this, each step compares with a sample (Partial FC)
-orientations: 2         # identities made of each palm: 2 adds its mirror, 4 turns both over, 8 transposes those
+orientations: 2         # identities made of each palm: 2 adds its mirror, 4 transposes both, 8 turns those by 180°
 augment:                # random changes to each training image
   mirror: false         # mirror half of the images under their own label: for faces, never for palms
   turn: 3.5             # largest turn in degrees

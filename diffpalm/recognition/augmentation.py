@@ -8,6 +8,7 @@ from torch import Tensor
 
 from diffpalm.recognition.config import AugmentConfig
 from diffpalm.recognition.filters import blur, blur_matrix
+from diffpalm.recognition.orientation import orient
 from diffpalm.recognition.randaugment import DRAWS_PER_OP, rand_augment
 
 _WARP_KNOTS = 4
@@ -17,14 +18,6 @@ _DRAWS = (7, 2 * _WARP_KNOTS**2, 4, 9)
 
 def draws_needed(config: AugmentConfig) -> int:
     return sum(_DRAWS) + DRAWS_PER_OP * config.rand_ops
-
-
-def orient(images: Tensor, orientation: Tensor) -> Tensor:
-    """Bit 0 mirrors, bit 1 turns upside down and bit 2 transposes. Each result counts as another palm."""
-    for bit, change in enumerate((lambda x: x.flip(-1), lambda x: x.flip(-2), lambda x: x.mT)):
-        if (chosen := (orientation >> bit) % 2 == 1).any():
-            images = torch.where(chosen.to(images.device).view(-1, 1, 1, 1), change(images), images)
-    return images
 
 
 def augment(images: Tensor, draws: Tensor, config: AugmentConfig) -> Tensor:

@@ -6,6 +6,8 @@ from typing import Any
 from diffpalm.config import CommandConfig
 from diffpalm.errors import require, require_choice, require_positive, require_range
 
+_ORIENTATION_COUNTS = (1, 2, 4, 8)
+
 
 @dataclass
 class RecogniserSpec:
@@ -18,7 +20,7 @@ class RecogniserSpec:
     local_contrast: float
     parts: int
     part_size: int
-    mirror_embedding: bool
+    views: int
     whiten: int
     quality_head: bool
 
@@ -29,6 +31,7 @@ class RecogniserSpec:
         require_range("local_contrast", self.local_contrast, 0, 64)
         require_range("parts", self.parts, 1, 16)
         require_range("part_size", self.part_size, 2, 1024)
+        require_choice("views", self.views, _ORIENTATION_COUNTS)
         require_range("whiten", self.whiten, 0, 4096)
 
 
@@ -74,7 +77,7 @@ class MarginConfig(CommandConfig):
         require_positive("logit_scale", self.logit_scale)
         require_range("margin_warmup", self.margin_warmup, 0, 1)
         require_range("sampled_classes", self.sampled_classes, 2)
-        require_choice("orientations", self.orientations, (1, 2, 4, 8))
+        require_choice("orientations", self.orientations, _ORIENTATION_COUNTS)
         require(self.orientations == 1 or not self.augment.mirror, "augment.mirror needs orientations=1")
         if self.patience is not None:
             require_range("patience", self.patience, 1)

@@ -10,6 +10,7 @@ from diffpalm.recognition.alignment import Aligner, look_through
 from diffpalm.recognition.backbones import BACKBONES
 from diffpalm.recognition.config import RecogniserSpec
 from diffpalm.recognition.filters import blur_matrix, local_contrast
+from diffpalm.recognition.orientation import orient
 from diffpalm.recognition.whitening import Whitening
 
 
@@ -35,7 +36,7 @@ class Recogniser(nn.Module):
             if spec.parts > 1:
                 self.head = _parts_head(features.shape[1], features.shape[2], spec.parts, spec.part_size)
             self.part_shape = (spec.parts**2, self.head.eval()(features).shape[1])
-        self.embedding_size = self.part_shape[0] * self.part_shape[1] * (2 if spec.mirror_embedding else 1)
+        self.embedding_size = self.part_shape[0] * self.part_shape[1] * spec.views
         self.whitening = Whitening(self.embedding_size, spec.whiten) if spec.whiten else None
         self.quality = nn.Linear(self.part_shape[0] * self.part_shape[1], 1) if spec.quality_head else None
         self.aligner = Aligner() if spec.align else None
@@ -55,25 +56,30 @@ class Recogniser(nn.Module):
 
     def feature_map(self, images: Tensor) -> Tensor:
         """(B, C, H, W) in [-1, 1] to the backbone's features, in float32: all that follows stays in it."""
-        if self.spec.local_contrast:
-            images = local_contrast(images, self.blur)
-        return self.trunk(images.contiguous(memory_format=torch.channels_last)).float()
+        return self._features(self._normalised(images))
 
     def forward(self, images: Tensor) -> tuple[Tensor, Tensor]:
         """A unit vector for each part (B, parts², D), and each image's quality (B,): NaN without that head."""
-        raw = self.head(self.feature_map(images))
-        raw = raw.reshape(raw.shape[0], raw.shape[1], -1).mT
-        quality = self.quality(raw.flatten(1))[:, 0] if self.quality else torch.full_like(raw[:, 0, 0], torch.nan)
-        return F.normalize(raw, dim=-1), quality
+        return self._parts(self._normalised(images))
 
     def describe(self, images: Tensor) -> tuple[Tensor, Tensor]:
         """Unit embeddings (B, D) and qualities (B,)."""
-        images = self.aligned(images)
-        parts, quality = self(images)
-        if self.spec.mirror_embedding:  # a mirrored palm is another palm, so its embedding is joined, never summed
-            parts = torch.cat([parts, self(images.flip(-1))[0]], dim=1)
-        joined = F.normalize(parts.flatten(1))
-        return joined if self.whitening is None else F.normalize(self.whitening(joined)), quality
+        images = self._normalised(self.aligned(images))
+        parts, qualities = zip(*(self._parts(orient(images, view)) for view in range(self.spec.views)), strict=True)
+        joined = F.normalize(torch.cat(parts, dim=1).flatten(1))  # never summed: each view is another palm
+        return joined if self.whitening is None else F.normalize(self.whitening(joined)), qualities[0]
 
     def embed(self, images: Tensor) -> Tensor:
         return self.describe(images)[0]
+
+    def _normalised(self, images: Tensor) -> Tensor:
+        return local_contrast(images, self.blur) if self.spec.local_contrast else images
+
+    def _features(self, normalised: Tensor) -> Tensor:
+        return self.trunk(normalised.contiguous(memory_format=torch.channels_last)).float()
+
+    def _parts(self, normalised: Tensor) -> tuple[Tensor, Tensor]:
+        raw = self.head(self._features(normalised))
+        raw = raw.reshape(raw.shape[0], raw.shape[1], -1).mT
+        quality = self.quality(raw.flatten(1))[:, 0] if self.quality else torch.full_like(raw[:, 0, 0], torch.nan)
+        return F.normalize(raw, dim=-1), quality

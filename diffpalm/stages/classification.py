@@ -19,9 +19,10 @@ from diffpalm.errors import InputError, require
 from diffpalm.metrics.folds import fold_accuracy
 from diffpalm.metrics.pairs import cosine_pairs
 from diffpalm.metrics.verification import TAR_KEYS, verify_pairs
-from diffpalm.recognition.augmentation import augment, draws_needed, orient
+from diffpalm.recognition.augmentation import augment, draws_needed
 from diffpalm.recognition.config import MarginConfig
 from diffpalm.recognition.margins import MarginClassifier, quality_loss, sample_classes
+from diffpalm.recognition.orientation import MIRROR, orient
 from diffpalm.recognition.recogniser import Recogniser
 from diffpalm.runtime.early_stopping import EarlyStopping
 from diffpalm.runtime.loop import Task
@@ -96,8 +97,9 @@ class ClassificationTask(Task):
         self.network.eval()
         for start in range(0, len(first_few), 64):
             for orientation in range(self.config.orientations):
-                images, labels = self._examples(first_few[start : start + 64] + orientation * len(self.data.images))
-                centres.index_add_(0, labels.to(centres.device), self.network(self.network.aligned(images))[0])
+                indices = first_few[start : start + 64] + orientation * len(self.data.images)
+                embeddings, _ = self._embed(self._upright(indices), indices)
+                centres.index_add_(0, self._labels(indices).to(centres.device), embeddings)
         self.train()
         self.classifier.centres.copy_(F.normalize(centres, dim=-1))
 
@@ -110,15 +112,14 @@ class ClassificationTask(Task):
         among = None
         if self.classes > config.sampled_classes:
             among = sample_classes(self._labels(indices), self.classes, config.sampled_classes, stream).to(device)
-        images, labels = self._examples(indices[rows])
+        images, labels = self._upright(indices[rows]), self._labels(indices[rows])
         margin = config.margin * min(1.0, progress / config.margin_warmup if config.margin_warmup else 1.0)
-        embeddings, quality = self.network(self.network.aligned(augment(images, draws[rows], config.augment)))
+        embeddings, quality = self._embed(augment(images, draws[rows], config.augment), indices[rows])
         loss, accuracy, certainty = self.classifier(embeddings, labels.to(device), margin, among)
         self.accuracy.lerp_(accuracy, 0.05)
         if self.network.aligner and not self.keeps_aligner:
-            few = indices[rows][::_ALIGNING_STRIDE]
-            orientation, image = np.divmod(few, len(self.data.images))
-            mates = self._examples(self.mates[image] + orientation * len(self.data.images))[0]
+            orientation, image = np.divmod(indices[rows][::_ALIGNING_STRIDE], len(self.data.images))
+            mates = self._upright(self.mates[image] + orientation * len(self.data.images))
             loss = loss + self.network.aligner.loss(images[::_ALIGNING_STRIDE], mates)
         return loss + quality_loss(quality, certainty) if self.network.quality else loss
 
@@ -180,14 +181,19 @@ class ClassificationTask(Task):
         average.whitening.fit(embeddings, len(np.unique(self.data.classes[chosen])))
 
     def _labels(self, indices: np.ndarray) -> Tensor:
+        """Index i is image i mod N in orientation i div N."""
         orientation, image = np.divmod(indices, len(self.data.images))
         return torch.from_numpy(self.data.classes[image] + orientation * self.identities)
 
-    def _examples(self, indices: np.ndarray) -> tuple[Tensor, Tensor]:
-        """Index i is image i mod N in orientation i div N."""
+    def _upright(self, indices: np.ndarray) -> Tensor:
+        """Mirrored but not yet turned, because the aligner knows both hands only with the fingers up."""
         orientation, image = np.divmod(indices, len(self.data.images))
         pixels = torch.from_numpy(self.data.images[image]).to(self.accuracy.device)
-        return to_unit(orient(pixels, torch.from_numpy(orientation)), pixels.device), self._labels(indices)
+        return to_unit(orient(pixels, torch.from_numpy(orientation & MIRROR)), pixels.device)
+
+    def _embed(self, upright: Tensor, indices: np.ndarray) -> tuple[Tensor, Tensor]:
+        turns = torch.from_numpy((indices // len(self.data.images)) & ~MIRROR)
+        return self.network(orient(self.network.aligned(upright), turns))
 
     def _require_learning(self, step: int, progress: float) -> None:
         overdue = (

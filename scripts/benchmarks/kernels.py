@@ -173,14 +173,14 @@ def classes(work: Path) -> None:
         labels = np.arange(20 * identities) // 20
         blanks = np.broadcast_to(np.uint8(0), (len(labels), 1, 128, 128))
         step = recognition_step(work, TrainingData(blanks, labels, False, blanks[:0], labels[:0], False, Lineage()))
-        row(f"{identities:,} identities and their mirrors", f"{step:.2f} s a step")
+        row(f"{identities:,} identities in each orientation", f"{step:.2f} s a step")
 
 
 def scoring(work: Path) -> None:
     from sklearn.metrics import roc_curve
 
     rng, labels = np.random.default_rng(0), np.arange(6000) // 20
-    unit = rng.standard_normal((300, 1728), np.float32)[labels] + 2.5 * rng.standard_normal((6000, 1728), np.float32)
+    unit = rng.standard_normal((300, 3456), np.float32)[labels] + 2.5 * rng.standard_normal((6000, 3456), np.float32)
     unit /= np.linalg.norm(unit, axis=1, keepdims=True)
     matrix, upper = unit @ unit.T, np.triu(np.ones((6000, 6000), bool), 1)
     same, scores = (labels[:, None] == labels)[upper], matrix[upper]
@@ -188,7 +188,7 @@ def scoring(work: Path) -> None:
     row("roc_curve on 18 million scores", f"{baseline:.2f} s")
     for title, work_on in {
         "Ours, from the scores": lambda: verify_pairs(matrix_pairs(matrix, labels)),
-        "Ours, from 1,728-d embeddings, with intervals": lambda: verify_pairs(cosine_pairs(unit, labels), 200),
+        "Ours, from 3,456-d embeddings, with intervals": lambda: verify_pairs(cosine_pairs(unit, labels), 200),
     }.items():
         row(title, f"{(ours := seconds(work_on)):.2f} s", f"{baseline / ours:.1f}×")
 

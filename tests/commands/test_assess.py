@@ -102,7 +102,8 @@ def test_real_strangers_are_as_realistic_as_the_other_half_and_textures_are_not(
     run("assess", f"data=[others.txt,{strangers}]", f"real={tongji}", "identities=1-40", "out=a")
     others, textures = record("a")["datasets"].values()
     assert others["fid"] < 2 * others["realism"]["real_halves"]["fid"] < textures["fid"]
-    assert others["precision"] > 0.5 > textures["precision"]
+    assert others["precision"] > 0.75 > textures["precision"]  # of 12 points, whose neighbourhoods are wide
+    assert others["recall"] > 0.75 and textures["recall"] < 0.25
 
 
 def test_real_palms_given_as_data_are_not_pictured(run, shared, tmp_path):

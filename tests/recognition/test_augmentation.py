@@ -2,8 +2,9 @@ import pytest
 import torch
 from torchvision.transforms.v2 import functional as reference
 
-from diffpalm.recognition.augmentation import augment, draws_needed, orient
+from diffpalm.recognition.augmentation import augment, draws_needed
 from diffpalm.recognition.config import AugmentConfig
+from diffpalm.recognition.orientation import orient
 from diffpalm.recognition.randaugment import OPS
 
 NONE = {

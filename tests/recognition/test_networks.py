@@ -13,10 +13,10 @@ from diffpalm.recognition.recogniser import Recogniser
 from diffpalm.recognition.whitening import Whitening
 
 
-def build(backbone, size=112, colour="rgb", local_contrast=0, parts=1, mirror=False):
+def build(backbone, size=112, colour="rgb", local_contrast=0, parts=1, views=1):
     options = OmegaConf.to_container(OmegaConf.load(CONFIGS / "backbone" / f"{backbone}.yaml"))
     return Recogniser(
-        RecogniserSpec(options, size, colour, 0, local_contrast, parts, 64, mirror, whiten=0, quality_head=False)
+        RecogniserSpec(options, size, colour, 0, local_contrast, parts, 64, views, whiten=0, quality_head=False)
     )
 
 
@@ -41,11 +41,18 @@ def test_every_backbone_embeds_parts_and_trains_all_its_weights(backbone):
 
 @torch.no_grad()
 def test_the_mirror_is_joined_so_two_hands_stay_apart():
-    recogniser, image = build("compact", 64, "grey", 2, 3, mirror=True).eval(), torch.rand(1, 1, 64, 64)
+    recogniser, image = build("compact", 64, "grey", 2, 3, views=2).eval(), torch.rand(1, 1, 64, 64)
     own, mirrored = recogniser.embed(image)[0], recogniser.embed(image.flip(-1))[0]
     torch.testing.assert_close(own, mirrored.roll(len(own) // 2))
     assert own.norm() == pytest.approx(1)
     assert not torch.allclose(own, mirrored, atol=1e-3)
+
+
+@torch.no_grad()
+def test_each_view_is_the_embedding_of_the_image_in_that_orientation():
+    recogniser, image = build("compact", 64, "grey", 2, 3, views=4).eval(), torch.rand(1, 1, 64, 64)
+    apart = [recogniser(view)[0].flatten() for view in (image, image.flip(-1), image.mT, image.flip(-1).mT)]
+    torch.testing.assert_close(recogniser.embed(image)[0], torch.cat(apart) / 6, atol=1e-5, rtol=0)
 
 
 def test_local_contrast_ignores_exposure():
@@ -100,3 +107,12 @@ def test_whitening_levels_the_strong_directions_and_leaves_the_rest():
     expected = deviations * ((1 + ridge) / (deviations**2 + ridge)).sqrt()
     torch.testing.assert_close(whitening(embeddings).std(0), expected, rtol=0.05, atol=0)
     assert whitening(embeddings).mean(0).abs().max() < 1e-3
+
+
+def test_whitening_is_the_same_with_fewer_embeddings_than_dimensions():
+    embeddings = torch.randn(20, 30, generator=torch.Generator().manual_seed(0)) * torch.linspace(3, 1, 30)
+    few, many = Whitening(30, 8), Whitening(30, 8)
+    few.fit(embeddings, identities=20)
+    many.fit(embeddings.repeat(2, 1), identities=20)
+    torch.testing.assert_close(few(embeddings), many(embeddings), atol=1e-3, rtol=0)
+    assert few(embeddings).norm() < 0.9 * (embeddings - embeddings.mean(0)).norm()

@@ -6,7 +6,7 @@ colour: rgb
 align: 0.0
 local_contrast: 0.0
 parts: 1
-mirror_embedding: false
+views: 1
 whiten: 0
 quality_head: false
 loss: arcface

@@ -17,7 +17,7 @@ align: 0.6
 local_contrast: 4.0
 parts: 2
 part_size: 4
-mirror_embedding: true
+views: 2
 whiten: 2
 quality_head: true
 out: null
