@@ -12,7 +12,7 @@ import typing
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 from unittest import mock
 
 import hydra
@@ -29,8 +29,6 @@ from diffpalm.config import CONFIGS, CommandConfig, typed_config
 from diffpalm.errors import InputError, explain, require, require_choice
 from diffpalm.runtime.files import require_size
 
-Config = TypeVar("Config", bound=CommandConfig)
-
 _MOST_CONFIG_BYTES = 1_000_000
 _HYDRA_SWITCHES = {"-m", "--multirun", "--resolve"}
 _HYDRA_OPTIONS = {"--cfg", "--config-dir"}
@@ -38,7 +36,7 @@ _USAGE = """Set a key as key=value, as --key value, or in a YAML file named by c
 -m key=a,b runs once for each value. --cfg job prints the settings and stops."""
 
 
-def run(
+def run[Config: CommandConfig](
     command: str, schema: type[Config], main: Callable[[Config], object], argv: Sequence[str] | None = None
 ) -> None:
     """Run `main` once for each job on the command line. Bad input exits with status 2."""
@@ -81,7 +79,9 @@ def _one_line_errors() -> Iterator[None]:
         raise SystemExit(130) from None
 
 
-def _launch(command: str, schema: type[Config], main: Callable[[Config], object], arguments: list[str]) -> None:
+def _launch[Config: CommandConfig](
+    command: str, schema: type[Config], main: Callable[[Config], object], arguments: list[str]
+) -> None:
     types = {field.name: field.type for field in dataclasses.fields(schema)}
     switches = {"compile", *(key for key, kind in types.items() if kind is bool)}
     values, options = split_arguments(arguments, switches, schema.POSITIONAL)
@@ -111,7 +111,7 @@ def _launch(command: str, schema: type[Config], main: Callable[[Config], object]
         quiet += ["hydra.output_subdir=null", "hydra/job_logging=none", "hydra/hydra_logging=none"]
         line = [command, *quiet, *overrides, *options]
         with mock.patch.object(sys, "argv", line), mock.patch.dict(os.environ, HYDRA_FULL_ERROR="1"):
-            hydra.main(str(CONFIGS), command, version_base="1.3")(job)()
+            hydra.main(str(CONFIGS), command)(job)()
 
 
 def split_arguments(

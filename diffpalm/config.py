@@ -5,7 +5,7 @@ import inspect
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, ClassVar, TypeVar
+from typing import Any, ClassVar
 
 import yaml
 from omegaconf import OmegaConf
@@ -40,10 +40,7 @@ def locate(key: str, value: str, filename: str) -> Path:
     return path
 
 
-Config = TypeVar("Config")
-
-
-def typed_config(schema: type[Config], values: Any) -> Config:
+def typed_config[Config](schema: type[Config], values: Any) -> Config:
     """Merging onto the dataclass rejects wrong types and unknown keys. Building it runs its own checks."""
     return OmegaConf.to_object(OmegaConf.merge(OmegaConf.structured(schema), values))  # type: ignore[return-value]
 
@@ -73,10 +70,7 @@ def _load_choice(key: str, choice: str, files: Mapping[str, Path]) -> dict[str, 
     return yaml.safe_load(files[choice].read_bytes())
 
 
-Result = TypeVar("Result")
-
-
-def configured(
+def configured[Result](
     key: str, functions: Mapping[str, Callable[..., Result]], options: Mapping[str, Any], **fixed: Any
 ) -> Callable[..., Result]:
     """The function that a YAML file names, with the file's other keys bound to it."""

@@ -1,3 +1,4 @@
+import importlib.util
 import re
 import shlex
 import subprocess
@@ -21,6 +22,8 @@ def test_the_examples_run(page, tmp_path):
         else:
             commands += text.splitlines()
     assert len(commands) >= 2
+    if not importlib.util.find_spec("onnxruntime"):
+        commands = [command for command in commands if "onnx" not in command]
     for command in commands:
         result = subprocess.run(
             [sys.executable, *shlex.split(command)[1:]], cwd=tmp_path, capture_output=True, text=True

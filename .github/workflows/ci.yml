@@ -17,7 +17,7 @@ jobs:
     strategy:
       fail-fast: false
       matrix:
-        python: ["3.11", "3.13"]
+        python: ["3.14", "3.15"]
     env:
       PIP_NO_CACHE_DIR: "1"
     steps:

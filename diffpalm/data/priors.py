@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -12,8 +12,6 @@ from diffpalm.creases.mixture import STROKE_SIZE, StrokeMixture
 from diffpalm.data.lineage import Lineage
 from diffpalm.errors import InputError
 from diffpalm.runtime.files import check_stamp, read_json, stamped, write_json
-
-Prior = TypeVar("Prior")
 
 
 def _plain(gaussian: Gaussian) -> dict[str, Any]:
@@ -28,7 +26,7 @@ def _gaussian(fields: dict[str, Any], size: int) -> Gaussian:
     return gaussian
 
 
-def _read(path: Path, kind: str, parse: Callable[[dict[str, Any]], Prior]) -> Prior:
+def _read[Prior](path: Path, kind: str, parse: Callable[[dict[str, Any]], Prior]) -> Prior:
     record = check_stamp(read_json(path), kind, path)
     try:
         return parse(record)

@@ -111,7 +111,7 @@ def _load_pipeline(model: str, runtime: Runtime) -> tuple[Any, Path]:
             folder = Path(diffusers.DiffusionPipeline.download(model, use_safetensors=True))
         kind = diffusers.DiffusionPipeline.load_config(folder)["_class_name"]
         require(kind in kinds, f"it is a {kind}, not Stable Diffusion 2.1 or XL")
-        pipeline = kinds[kind].from_pretrained(folder, use_safetensors=True, torch_dtype=runtime.dtype)
+        pipeline = kinds[kind].from_pretrained(folder, use_safetensors=True, dtype=runtime.dtype)
     pipeline.scheduler = diffusers.DDPMScheduler.from_config(pipeline.scheduler.config, clip_sample=False)
     pipeline.set_progress_bar_config(disable=True)
     pipeline.vae.requires_grad_(False)

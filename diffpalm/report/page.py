@@ -84,11 +84,11 @@ def _section(
             f"{names[i]} is among the least consistent: {closeness[i]:.2f} to its centre",
             profile.rows_of(i)[:_SHOWN_IMAGES],
         )
-        for i in closeness.argsort()[:_WORST]
+        for i in closeness.argsort()[:_WORST].tolist()
         if result.scores
     ]
     scores, earlier = result.to_earlier
-    for i in (i for i in np.argsort(-scores)[:_WORST] if i):
+    for i in (i for i in np.argsort(-scores)[:_WORST].tolist() if i):
         rows = [*profile.rows_of(i)[: _SHOWN_IMAGES // 2], *profile.rows_of(earlier[i])[: _SHOWN_IMAGES // 2]]
         worst.append(strip(f"{names[i]} and {names[earlier[i]]} are among the most alike: {scores[i]:.2f}", rows))
 

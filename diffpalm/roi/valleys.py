@@ -37,7 +37,7 @@ def _gap_bottom(view: np.ndarray) -> complex | None:
     middle = slice(_WIDTH // 2 - _REACH, _WIDTH // 2 + _REACH)
     skin = np.median(lab[_HEIGHT // 2 + 8 :, middle].reshape(-1, 3), axis=0)
     # Skin is often lighter than the palm below it, and a gap seldom differs in that alone.
-    difference = lab - skin
+    difference: np.ndarray = lab - skin
     difference[..., 0] *= np.where(difference[..., 0] > 0, 0.5, 1)
     foreign = np.linalg.norm(difference, axis=2)
     above = slice(_HEIGHT // 2 - 25, _HEIGHT // 2 - 5)

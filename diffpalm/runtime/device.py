@@ -8,7 +8,7 @@ import shutil
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from datetime import timedelta
-from typing import Any, TypeVar
+from typing import Any
 
 import torch
 import torch.distributed as dist
@@ -16,8 +16,6 @@ from torch import Tensor, nn
 
 from diffpalm.errors import InputError, require
 from diffpalm.runtime.config import RuntimeConfig, world_size
-
-Result = TypeVar("Result")
 
 
 @dataclass(frozen=True)
@@ -67,7 +65,7 @@ class Runtime:
             dist.all_reduce(sums)
         return sums.tolist()
 
-    def on_main(self, work: Callable[[], Result]) -> Result:
+    def on_main[Result](self, work: Callable[[], Result]) -> Result:
         """Run `work` on rank 0 alone. Every rank gets its result, or its error."""
         if self.world == 1:
             return work()

@@ -91,7 +91,7 @@ class DenoisingTask(Task):
         quantiles = (torch.arange(self.batch_size)[rows] + draws[:, 6].double()) / self.batch_size
         images = to_unit(self.data.images[indices], self._device)
         if len(new := np.flatnonzero(~self.has_maps[indices])):
-            self.maps[indices[new]] = crease_maps(to_grey(images[new])).cpu().numpy()
+            self.maps[indices[new]] = crease_maps(to_grey(images[new.tolist()])).cpu().numpy()
             self.has_maps[indices] = True
         clean, creases = self._augment(images, to_unit(self.maps[indices], self._device), draws)
         keys = np.stack(np.broadcast_arrays(self.seed, step, np.arange(self.batch_size)[rows]), axis=1)

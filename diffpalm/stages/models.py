@@ -4,7 +4,7 @@ import sys
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import Any, Generic, TypeVar
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -20,11 +20,9 @@ from diffpalm.recognition.palm_check import PalmCheck, PalmCheckSpec
 from diffpalm.recognition.recogniser import Recogniser
 from diffpalm.runtime.weights import load_pickled, load_weights, save_weights
 
-Network = TypeVar("Network", bound=nn.Module)
-
 
 @dataclass
-class Stored(Generic[Network]):
+class Stored[Network: nn.Module]:
     network: Network
     lineage: Lineage
     training: dict[str, Any]
@@ -61,7 +59,7 @@ def load_palm_check() -> PalmCheck:
     return _load(ASSETS / PALM_CHECK_FILE, PalmCheck, PalmCheckSpec).network
 
 
-def _load(path: Path, kind: type[Network], spec: type) -> Stored[Network]:
+def _load[Network: nn.Module](path: Path, kind: type[Network], spec: type) -> Stored[Network]:
     tensors, record = load_weights(path, kind.__name__.lower())
     try:
         network, lineage = _built(kind, typed_config(spec, record["spec"])), Lineage.from_record(record["lineage"])
@@ -73,12 +71,12 @@ def _load(path: Path, kind: type[Network], spec: type) -> Stored[Network]:
     return Stored(_filled(network, tensors, path), lineage, training)
 
 
-def _built(kind: type[Network], spec: Any) -> Network:
+def _built[Network: nn.Module](kind: type[Network], spec: Any) -> Network:
     with torch.random.fork_rng(devices=[]):  # its random start is overwritten, and must not move the caller's stream
         return kind(spec)
 
 
-def _filled(network: Network, tensors: Mapping[str, Tensor], path: Path) -> Network:
+def _filled[Network: nn.Module](network: Network, tensors: Mapping[str, Tensor], path: Path) -> Network:
     kind = type(network).__name__.lower()
     expected, found = ({name: t.shape for name, t in each.items()} for each in (network.state_dict(), tensors))
     odd = next((name for name in expected | found if expected.get(name) != found.get(name)), None)

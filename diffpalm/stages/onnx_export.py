@@ -1,6 +1,8 @@
 """A recogniser as one ONNX file, preprocessing included, checked against PyTorch."""
 
+import importlib.util
 import logging
+import sys
 import warnings
 from typing import Any
 
@@ -33,6 +35,10 @@ class FromPixels(nn.Module):
 
 def export_onnx(recogniser: Recogniser, metadata: dict[str, str]) -> tuple[bytes, float]:
     """The file's bytes, and its largest difference from PyTorch in onnxruntime."""
+    require(
+        sys.version_info < (3, 15) or importlib.util.find_spec("onnxruntime"),
+        "an ONNX export is checked in onnxruntime, which has no build for Python 3.15: export under Python 3.14",
+    )
     onnxruntime, _ = import_extra("onnxruntime", "onnx"), import_extra("onnxscript", "onnx")
     network, size = FromPixels(recogniser).eval(), recogniser.spec.size
     logging.getLogger("torch.onnx").setLevel(logging.ERROR)

@@ -1,14 +1,26 @@
 import json
+import sys
 
 import numpy as np
-import onnxruntime
 import pytest
 from PIL import Image
 
 import diffpalm
 
 
-def test_onnx_gives_the_embeddings_of_the_python_api(run, refused, tmp_path):
+@pytest.fixture
+def onnxruntime():
+    return pytest.importorskip("onnxruntime")
+
+
+def test_python_without_onnxruntime_says_so_in_one_line(refused, monkeypatch, tmp_path):
+    monkeypatch.setitem(sys.modules, "onnxruntime", None)
+    monkeypatch.setattr(sys, "version_info", (3, 15, 0))
+    assert "no build for Python 3.15" in refused("export", "out=palm.onnx")
+    assert not list(tmp_path.iterdir())
+
+
+def test_onnx_gives_the_embeddings_of_the_python_api(run, refused, onnxruntime, tmp_path):
     run("export", "out=models/palm.onnx")
     session = onnxruntime.InferenceSession(tmp_path / "models" / "palm.onnx")
     recogniser, palms = diffpalm.load_recogniser(precision="float32"), diffpalm.load_generator().generate(3, 1)[:, 0]
@@ -22,7 +34,7 @@ def test_onnx_gives_the_embeddings_of_the_python_api(run, refused, tmp_path):
     assert "already exists" in refused("export", "out=models/palm.onnx")
 
 
-def test_a_whole_image_colour_recogniser_exports(run, palms, capsys):
+def test_a_whole_image_colour_recogniser_exports(run, palms, onnxruntime):
     run(
         "train_recog",
         "config=paper",
