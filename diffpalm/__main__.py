@@ -7,19 +7,8 @@ from pathlib import Path
 
 from diffpalm import __version__
 
-COMMANDS = (
-    "extract_roi",
-    "fit_creases",
-    "train_diffusion",
-    "generate",
-    "personalize",
-    "assess",
-    "train_recog",
-    "evaluate",
-    "pipeline",
-    "verify",
-    "export",
-)
+_DATA_COMMANDS = ("extract_roi", "fit_creases", "train_diffusion", "generate", "personalize", "assess")
+COMMANDS = (*_DATA_COMMANDS, "train_recog", "evaluate", "pipeline", "verify", "export")
 
 
 def main() -> None:

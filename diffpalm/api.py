@@ -9,21 +9,25 @@ from typing import Any
 
 import numpy as np
 import torch
-from omegaconf.errors import OmegaConfBaseException
 from PIL import Image
 from torch import Tensor
 from torch.utils.data import Dataset
 
-from diffpalm.config import BUNDLED, default_values, typed_config
+from diffpalm.artifacts.paths import BUNDLED
+from diffpalm.composer import load_config
+from diffpalm.config import flat_values, typed_config
 from diffpalm.data.images import fit_photo, read_photo, upright_pixels
-from diffpalm.data.pixels import to_bytes
-from diffpalm.errors import InputError, explain, require, require_choice, require_range
+from diffpalm.errors import InputError, require, require_choice, require_range
+from diffpalm.evaluation.config import VerifyConfig
+from diffpalm.evaluation.embedding import embed_images, ready_recogniser
+from diffpalm.evaluation.gallery import open_gallery, search
+from diffpalm.evaluation.matching import PalmReader
+from diffpalm.evaluation.thresholds import calibrated_threshold
+from diffpalm.generation.config import GenerateConfig
+from diffpalm.generation.synthesis import Pair, Synthesiser
+from diffpalm.pixels import to_bytes
 from diffpalm.runtime.config import RuntimeConfig
 from diffpalm.runtime.device import choose_runtime
-from diffpalm.stages.config import GenerateConfig
-from diffpalm.stages.embedding import embed_images, ready_recogniser
-from diffpalm.stages.matching import PalmReader, calibrated_threshold
-from diffpalm.stages.synthesis import Pair, Synthesiser
 
 # A file, a Pillow image, or a (C, H, W) tensor: uint8, or floats from 0 to 1.
 ImageLike = str | os.PathLike[str] | Image.Image | Tensor
@@ -32,10 +36,10 @@ _ONLY_FOR_FOLDERS = {"generator", "out", "ids", "samples", "save_creases", "max_
 
 
 class PalmGenerator:
-    """Invents palms. Identities and samples count from 1, and each is the image that `generate` writes for it."""
+    """Synthesises palms. Identities and samples count from 1, and each is the image that `generate` writes for it."""
 
     def __init__(self, config: GenerateConfig) -> None:
-        self._synthesiser = Synthesiser(config, choose_runtime(config))
+        self._synthesiser = Synthesiser(config, choose_runtime(config.runtime))
         self._synthesiser.runtime.accelerate(self._synthesiser.generator.unet)
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -55,9 +59,8 @@ class PalmGenerator:
         return torch.from_numpy(np.concatenate([to_bytes(images) for _, images in self._synthesiser.batches(pairs)]))
 
     def _numbers(self, identities: int | Iterable[int]) -> list[int]:
-        numbers = list(
-            map(operator.index, identities if isinstance(identities, Iterable) else range(1, identities + 1))
-        )
+        listed = identities if isinstance(identities, Iterable) else range(1, identities + 1)
+        numbers = list(map(operator.index, listed))
         require(numbers, "identities is empty")
         for number in (min(numbers), max(numbers)):
             require_range("an identity", number, 1, len(self._synthesiser.map_files) or 2**62)
@@ -84,10 +87,8 @@ class SyntheticPalms(Dataset[tuple[Any, int]]):
         """A DataLoader asks for a whole batch here, which is then sampled together."""
         places = [divmod(range(len(self))[index], self.samples) for index in indices]
         images = self.generator._render([(label + 1, sample + 1) for label, sample in places]) / 255
-        return [
-            (self.transform(image) if self.transform else image, label)
-            for image, (label, _) in zip(images, places, strict=True)
-        ]
+        transformed = map(self.transform, images) if self.transform else images
+        return [(image, label) for image, (label, _) in zip(transformed, places, strict=True)]
 
 
 @dataclass(frozen=True)
@@ -108,12 +109,11 @@ class PalmRecogniser:
 
     def __init__(self, name: str, config: RuntimeConfig) -> None:
         self._stored = ready_recogniser(name, choose_runtime(config))
+        self._defaults = load_config("verify", VerifyConfig, {"probe": "probe", "gallery": "gallery"})
 
     def embed(self, rois: Iterable[ImageLike]) -> Tensor:
         """Float32 (N, D) on the CPU, from ROIs of any size. A (N, C, H, W) tensor serves as a list of them."""
-        require(
-            not isinstance(rois, str | os.PathLike | Image.Image), "embed takes several images: put this one in a list"
-        )
+        require(not isinstance(rois, str | os.PathLike | Image.Image), "embed takes several images: put one in a list")
         network = self._stored.network
         channels, size, _ = network.shape
         pixels = [fit_photo(_as_photo(roi), size, channels) for roi in rois]
@@ -121,7 +121,7 @@ class PalmRecogniser:
 
     def threshold(self, far: float | None = None) -> float:
         """The stored threshold that keeps false matches within `far`, on the camera that it was calibrated on."""
-        return calibrated_threshold(self._stored, default_values("verify").far if far is None else far).value
+        return calibrated_threshold(self._stored, self._defaults.far if far is None else far).value
 
     def compare(
         self,
@@ -134,10 +134,16 @@ class PalmRecogniser:
         """Two ROIs or hand photos, as `verify` compares them. `kind` and `landmarker` are its keys."""
         require_choice("kind", kind, ("auto", "roi", "photo"))
         threshold = self.threshold() if threshold is None else threshold
-        reader = PalmReader(self._stored.network, kind, landmarker or default_values("verify").landmarker)
+        reader = PalmReader(self._stored.network, kind, landmarker or self._defaults.landmarker)
         one, other = reader.read([_as_photo(first), _as_photo(second)])
         score = one.score(other)
         return Comparison(score is not None and score >= threshold, score, threshold, one.rejection or other.rejection)
+
+    def search(self, probe: ImageLike, gallery: str | os.PathLike[str], **settings: Any) -> dict[str, Any]:
+        """What `verify` prints for a gallery folder or list file. `settings` are its keys, such as far and top."""
+        config = typed_config(VerifyConfig, flat_values(self._defaults) | settings)
+        config.gallery = os.fspath(gallery)
+        return search(self._stored, _as_photo(probe), open_gallery(config), config)
 
 
 def load_generator(name: str | os.PathLike[str] = BUNDLED, **settings: Any) -> PalmGenerator:
@@ -145,19 +151,14 @@ def load_generator(name: str | os.PathLike[str] = BUNDLED, **settings: Any) -> P
     for key in settings.keys() & _ONLY_FOR_FOLDERS:
         raise InputError(f"{key} is a key of the generate command only")
     plain = {key: os.fspath(value) if isinstance(value, os.PathLike) else value for key, value in settings.items()}
-    try:
-        return PalmGenerator(
-            typed_config(GenerateConfig, default_values("generate", plain, {"generator": os.fspath(name)}))
-        )
-    except OmegaConfBaseException as error:
-        raise InputError(explain(error)) from error
+    return PalmGenerator(load_config("generate", GenerateConfig, plain, {"generator": os.fspath(name)}))
 
 
 def load_recogniser(
     name: str | os.PathLike[str] = BUNDLED, device: str = "auto", precision: str = "auto"
 ) -> PalmRecogniser:
     """`name` is "bundled", an output folder of `train_recog`, or a weights file."""
-    return PalmRecogniser(os.fspath(name), RuntimeConfig(None, device, precision, "false"))
+    return PalmRecogniser(os.fspath(name), RuntimeConfig(device, precision, "false"))
 
 
 def _as_photo(image: ImageLike) -> np.ndarray:
@@ -165,14 +166,10 @@ def _as_photo(image: ImageLike) -> np.ndarray:
         return upright_pixels(image)
     if isinstance(image, str | os.PathLike):
         return read_photo(Path(image))
-    require(
-        isinstance(image, Tensor), f"an image must be a path, a Pillow image or a tensor, not {type(image).__name__}"
-    )
+    require(isinstance(image, Tensor), f"an image must be a path, a Pillow image or a tensor, not {type(image)}")
     require(image.ndim == 3 and len(image) in (1, 3), f"an image must be (1 or 3, H, W), got {tuple(image.shape)}")
     if image.dtype != torch.uint8:
-        require(
-            image.is_floating_point() and image.min() >= 0 and image.max() <= 1,
-            "an image must be uint8, or floats from 0 to 1",
-        )
+        in_range = image.is_floating_point() and image.min() >= 0 and image.max() <= 1
+        require(in_range, "an image must be uint8, or floats from 0 to 1")
         image = (255 * image.detach().float()).round().byte()
     return image.cpu().expand(3, -1, -1).permute(1, 2, 0).contiguous().numpy()

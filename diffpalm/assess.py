@@ -4,46 +4,41 @@ from pathlib import Path
 from typing import Any
 
 from diffpalm import cli
-from diffpalm.config import RECOGNISER_FILE
-from diffpalm.runtime.config import require_one_process
-from diffpalm.runtime.files import digest_named, write_json, write_text
-from diffpalm.runtime.output import Output
-from diffpalm.stages.config import AssessConfig
+from diffpalm.artifacts.files import digest_named, write_json, write_text
+from diffpalm.artifacts.output import Output
+from diffpalm.artifacts.paths import METRICS, RECOGNISER_FILE
+from diffpalm.assessment.config import AssessConfig
+from diffpalm.runtime.config import require_one_process, say
 
 REPORT = "report.html"
 
 
 def main(config: AssessConfig) -> Path:
+    from diffpalm.assessment.assessor import Assessor
+    from diffpalm.assessment.page import render_page
+    from diffpalm.assessment.verdict import summary_text
     from diffpalm.data.datasets import open_datasets
+    from diffpalm.runtime.device import start_runtime
 
+    require_one_process("assess")
     opened = {key: open_datasets(sources) for key, sources in config.sources().items()}
-    for key, datasets in opened.items():
-        for palms in datasets:
-            print(f"{key}={palms}", flush=True)
+    say(*(f"{key}={palms}" for key, datasets in opened.items() for palms in datasets))
     real, unseen, baseline = (next(iter(opened[key]), None) for key in ("real", "unseen", "baseline"))
+
+    def assess(folder: Path) -> None:
+        assessor = Assessor(config, start_runtime(config.runtime), real, unseen)
+        results = {palms.name: assessor.assess(palms) for palms in opened["data"]}
+        write_json(folder / METRICS, record := assessor.record(results, baseline))
+        page = render_page(record, results, assessor.real, assessor.reference.lineage, config.show_real)
+        write_text(folder / REPORT, page)
+        say(summary_text(record))
+
     inputs: dict[str, Any] = {key: [palms.digest() for palms in datasets] for key, datasets in opened.items()}
     for key in ("recogniser", "leak_recogniser"):
         inputs[key] = digest_named(key, getattr(config, key), RECOGNISER_FILE)
-
-    from diffpalm.report.page import render_page
-    from diffpalm.report.verdict import summary_text
-    from diffpalm.runtime.device import start_runtime
-    from diffpalm.stages.assessor import Assessor
-
-    runtime = start_runtime(config)
-    require_one_process("assess")
-    output = Output.of("assess", config, "report", **inputs)
-    with output.claim(config) as folder:
-        assessor = Assessor(config, runtime, real, unseen)
-        results = {palms.name: assessor.assess(palms) for palms in opened["data"]}
-        record = assessor.record(results, baseline)
-        write_json(folder / "metrics.json", record)
-        page = render_page(record, results, assessor.real, assessor.judge.lineage, config.show_real)
-        write_text(folder / REPORT, page)
-        output.record(complete=True)
-    print(summary_text(record))
-    print(output.closing_message(REPORT))
-    return output.folder
+    output = Output("assess", config, "report", **inputs)
+    output.produce(assess)
+    return output.announce(REPORT)
 
 
 if __name__ == "__main__":

@@ -1,61 +1,53 @@
-"""The command line: flags, Hydra overrides, help, and errors as one line. Nothing here imports torch."""
+"""The command line: flags, overrides, sweeps, and errors as one line. Nothing here imports torch."""
 
-import dataclasses
 import difflib
+import functools
 import itertools
-import os
 import re
-import signal
 import sys
-import tempfile
 import typing
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import is_dataclass
 from pathlib import Path
 from typing import Any
-from unittest import mock
 
-import hydra
 import yaml
-from hydra.core.config_store import ConfigStore
-from hydra.core.hydra_config import HydraConfig
 from hydra.core.override_parser.overrides_parser import OverridesParser
-from hydra.core.override_parser.types import Quote, QuotedString
+from hydra.core.override_parser.types import Override, Quote, QuotedString
 from hydra.errors import HydraException
-from omegaconf import DictConfig, OmegaConf
+from omegaconf import OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
-from diffpalm.config import CONFIGS, CommandConfig, typed_config
-from diffpalm.errors import InputError, explain, require, require_choice
-from diffpalm.runtime.files import require_size
+from diffpalm.composer import command_groups, compose
+from diffpalm.config import flat_fields, typed_config
+from diffpalm.errors import InputError, explain, require
+from diffpalm.runtime.signals import terminating_as_interrupt
+from diffpalm.usage import usage
 
-_MOST_CONFIG_BYTES = 1_000_000
-_HYDRA_SWITCHES = {"-m", "--multirun", "--resolve"}
-_HYDRA_OPTIONS = {"--cfg", "--config-dir"}
-_USAGE = """Set a key as key=value, as --key value, or in a YAML file named by config=FILE.
--m key=a,b runs once for each value. --cfg job prints the settings and stops."""
+_SWITCHES = {"-m": "sweep", "--multirun": "sweep", "--resolve": "resolve"}
 
 
-def run[Config: CommandConfig](
+def run[Config](
     command: str, schema: type[Config], main: Callable[[Config], object], argv: Sequence[str] | None = None
 ) -> None:
     """Run `main` once for each job on the command line. Bad input exits with status 2."""
     arguments = list(sys.argv[1:] if argv is None else argv)
     if {"-h", "--help"} & set(arguments):
-        print(_help(command, main))
+        print(usage(command, sys.modules[main.__module__].__doc__ or ""))
         return
-    with _one_line_errors(), _terminating_as_interrupt():
-        _launch(command, schema, main, arguments)
-
-
-@contextmanager
-def _terminating_as_interrupt() -> Iterator[None]:
-    """A scheduler's SIGTERM then cleans up as Ctrl-C does."""
-    previous = signal.signal(signal.SIGTERM, signal.default_int_handler)
-    try:
-        yield
-    finally:
-        signal.signal(signal.SIGTERM, previous)
+    with _one_line_errors(), terminating_as_interrupt():
+        types = {name: each.type for name, each in flat_fields(schema).items()}
+        flags = {"compile", *(key for key, kind in types.items() if kind is bool)}
+        values, switches = split_arguments(arguments, flags, getattr(schema, "POSITIONAL", ()))
+        printing = values.pop("cfg", None)
+        types |= dict.fromkeys([*command_groups(command), "config", "config_dir"], str)
+        overrides = [_override(key, value, types, "sweep" in switches) for key, value in values.items()]
+        jobs = _jobs(command, OverridesParser.create().parse_overrides(overrides))
+        for job in jobs if printing else ():
+            print(OmegaConf.to_yaml(job, resolve="resolve" in switches))
+        for config in [] if printing else [typed_config(schema, job) for job in jobs]:
+            main(config)
 
 
 @contextmanager
@@ -79,52 +71,17 @@ def _one_line_errors() -> Iterator[None]:
         raise SystemExit(130) from None
 
 
-def _launch[Config: CommandConfig](
-    command: str, schema: type[Config], main: Callable[[Config], object], arguments: list[str]
-) -> None:
-    types = {field.name: field.type for field in dataclasses.fields(schema)}
-    switches = {"compile", *(key for key, kind in types.items() if kind is bool)}
-    values, options = split_arguments(arguments, switches, schema.POSITIONAL)
-    sweeping = bool({"-m", "--multirun"} & set(options))
-    groups = _groups(
-        command, [Path(folder) for option, folder in itertools.pairwise(options) if option == "--config-dir"]
-    )
-    if "config" in values:
-        values = _load_overlay(command, values.pop("config"), groups, values) | values
-    overrides = [_override(key, value, types, groups, sweeping) for key, value in values.items()]
-    swept = {
-        each.key_or_group for each in OverridesParser.create().parse_overrides(overrides) if each.is_sweep_override()
-    }
-
-    @_one_line_errors()  # here too, or Hydra would add a line of its own
-    def job(composed: DictConfig) -> None:
-        config = typed_config(schema, composed)
-        raw_out = typing.cast(dict, OmegaConf.to_container(composed))["out"]
-        if swept and "out" not in swept and raw_out and raw_out == config.out:  # each job needs its own folder
-            job_values = ",".join(text for text in HydraConfig.get().overrides.task if text.partition("=")[0] in swept)
-            config.out = str(Path(raw_out, re.sub(r"[^\w.=,-]+", "_", job_values.replace("'", ""))))
-        main(config)
-
-    with tempfile.TemporaryDirectory() as scratch:
-        # Hydra's own folders would differ from rank to rank, so it gets one to throw away.
-        quiet = [f"hydra.{mode}.dir={_quoted(scratch)}" for mode in ("run", "sweep")]
-        quiet += ["hydra.output_subdir=null", "hydra/job_logging=none", "hydra/hydra_logging=none"]
-        line = [command, *quiet, *overrides, *options]
-        with mock.patch.object(sys, "argv", line), mock.patch.dict(os.environ, HYDRA_FULL_ERROR="1"):
-            hydra.main(str(CONFIGS), command)(job)()
-
-
 def split_arguments(
-    arguments: Sequence[str], switches: set[str], positional: Sequence[str]
+    arguments: Sequence[str], flags: set[str], positional: Sequence[str]
 ) -> tuple[dict[str, str], list[str]]:
-    """Keys with their values, however they were written, and the options that are Hydra's own."""
+    """Keys with their values, however they were written, and the switches that are no key's."""
     values, options = {}, []
     rest = list(arguments)
     while rest:
         argument = rest.pop(0)
         key, equals, value = argument.partition("=")
-        if argument in _HYDRA_SWITCHES:
-            options.append(argument)
+        if argument in _SWITCHES:
+            options.append(_SWITCHES[argument])
             continue
         if not key.startswith("--") and (not equals or (positional and Path(argument).exists())):
             unfilled = [name for name in positional if name not in values]
@@ -132,80 +89,57 @@ def split_arguments(
             values[unfilled[0]] = _quoted(argument.replace("${", "\\${"))
             continue
         name = key.removeprefix("--").replace("-", "_")
-        if not equals and name in switches:
-            value = (
-                rest.pop(0)
-                if rest and rest[0].lower() in ("true", "false", "auto", "true,false", "false,true")
-                else "true"
-            )
+        if not equals and name in flags:
+            value = rest.pop(0) if rest and set(rest[0].lower().split(",")) <= {"true", "false", "auto"} else "true"
         elif not equals:
             require(rest and not rest[0].startswith("--"), f"{key} needs a value")
             value = rest.pop(0)
-        if key in _HYDRA_OPTIONS:
-            options += [key, value]
-        else:
-            values[name] = value
+        values[name] = value
     return values, options
 
 
-def _groups(command: str, folders: Sequence[Path] = ()) -> dict[str, list[Path]]:
-    """The keys that choose a YAML file, each with its files."""
-    entries = yaml.safe_load((CONFIGS / f"{command}.yaml").read_bytes())["defaults"]
-    names = [name for entry in entries if entry != "_self_" for name in entry if name != "overlay"]
-    return {
-        name: sorted(path for folder in (CONFIGS, *folders) for path in (folder / name).glob("*.yaml"))
-        for name in names
-    }
+def _jobs(command: str, overrides: list[Override]) -> list[dict[str, Any]]:
+    """The composed settings for each combination of the swept values."""
+    swept = {each.get_key_element(): each for each in overrides if each.is_sweep_override()}
+    fixed, jobs = [each for each in overrides if not each.is_sweep_override()], []
+    for values in itertools.product(*(each.sweep_string_iterator() for each in swept.values())):
+        texts = [f"{key}={value}" for key, value in zip(swept, values, strict=True)]
+        jobs.append(job := _composed(command, [*fixed, *OverridesParser.create().parse_overrides(texts)]))
+        if swept and "out" not in swept and job["out"] and "${" not in job["out"]:  # each job needs its own folder
+            job["out"] = str(Path(job["out"], re.sub(r"[^\w.=,-]+", "_", ",".join(texts).replace("'", ""))))
+    return jobs
 
 
-def _load_overlay(command: str, name: str, groups: dict[str, list[Path]], given: dict[str, str]) -> dict[str, str]:
-    """Put a YAML file between the defaults and the command line, and return the overrides that select it."""
-    bundled = CONFIGS / name / f"{command}.yaml"
-    path = bundled if name.isidentifier() and bundled.is_file() else Path(name).expanduser()
-    require_size(path, path.stat().st_size, _MOST_CONFIG_BYTES)
-    with path.open("rb") as file:
-        overlay = yaml.safe_load(file) or {}
-    require(isinstance(overlay, dict), f"config={path} must hold keys and values")
-    choices = {"overlay": "file"}
-    for group in overlay.keys() & groups.keys():
-        if isinstance(overlay[group], str):
-            choices[group] = overlay.pop(group)
-        elif group in given:
-            del overlay[group]
-        elif isinstance(overlay[group], dict) and "name" in overlay[group]:
-            # Start from a file of the same kind, whose keys are the ones that this function takes.
-            kinds = {yaml.safe_load(file.read_bytes()).get("name"): file.stem for file in groups[group]}
-            choices[group] = kinds.get(overlay[group]["name"], overlay[group]["name"])
-    ConfigStore.instance().store("file", overlay, group="overlay", package="_global_")
-    return choices
+def _composed(command: str, overrides: list[Override]) -> dict[str, Any]:
+    """Dotted keys go over the files that plain keys choose. One that is not in them needs a +."""
+    plain = {each.key_or_group: each.value() for each in overrides if "." not in each.key_or_group}
+    layers, known = [plain], compose(command, plain)
+    for each in overrides:
+        *parents, key = each.key_or_group.split(".")
+        if parents:
+            exists = OmegaConf.select(OmegaConf.create(known), each.key_or_group, default=...) is not ...
+            require(exists or each.is_add() or each.is_force_add(), f"unknown key {each.key_or_group}: see --help")
+            layers.append(functools.reduce(lambda inner, name: {name: inner}, parents[::-1], {key: each.value()}))
+    return compose(command, *layers) if layers[1:] else known
 
 
-def _override(key: str, value: str, types: dict[str, Any], groups: dict[str, list[Path]], sweeping: bool) -> str:
-    if key == "overlay" or key.startswith(("hydra.", "hydra/", "+", "~")):
-        return f"{key}={value}"
-    known = [*types, *groups]
-    if (head := key.partition(".")[0]) not in known:
-        close = difflib.get_close_matches(head.lower(), [name.lower() for name in known], n=1)
-        hint = f"did you mean {next(name for name in known if name.lower() == close[0])}?" if close else "see --help"
-        raise InputError(f"unknown key {key}: {hint}")
-    kind = types.get(head)
-    if head != key:
-        kind = typing.get_type_hints(kind).get(key.partition(".")[2]) if dataclasses.is_dataclass(kind) else None
-    if key in groups:
-        choices = [path.stem for path in groups[key]]
-        for choice in value.split(",") if sweeping else [value]:
-            require_choice(key, choice, choices)
-    if key in groups or kind not in (str, str | None, Any):
-        require(
-            sweeping or "," not in value or value.startswith(("[", "{")), f"{key}={value} has several values: add -m"
-        )
-        return f"{key}={value}"
-    if value == "null" or value.startswith(("'", '"')):
-        return f"{key}={value}"
-    # The rest is text, such as paths and patterns, which Hydra's grammar would otherwise take apart.
-    if kind is Any and re.fullmatch(r"\[.*\]", value) and not Path(value).exists():
-        return f"{key}=[{_quoted_items(value[1:-1])}]"
-    return f"{key}={_quoted_items(value) if sweeping else _quoted(value)}"
+def _override(key: str, value: str, types: dict[str, Any], sweeping: bool) -> str:
+    """One key in Hydra's override grammar."""
+    head, _, inner = key.lstrip("+").partition(".")
+    if head not in types:
+        close = difflib.get_close_matches(head.lower(), names := {name.lower(): name for name in types}, n=1)
+        raise InputError(f"unknown key {key}: " + (f"did you mean {names[close[0]]}?" if close else "see --help"))
+    kind = types[head]
+    if inner:
+        kind = typing.get_type_hints(kind).get(inner) if is_dataclass(kind) else None
+    if kind not in (str, str | None, Any):
+        several = "," in value and not value.startswith(("[", "{"))
+        require(sweeping or not several, f"{key}={value} has several values: add -m")
+    elif kind is Any and re.fullmatch(r"\[.*\]", value) and not Path(value).exists():
+        value = f"[{_quoted_items(value[1:-1])}]"
+    elif value != "null" and not value.startswith(("'", '"')):  # text, which the grammar would take apart
+        value = _quoted_items(value) if sweeping else _quoted(value)
+    return f"{key}={value}"
 
 
 def _quoted(text: str) -> str:
@@ -215,28 +149,3 @@ def _quoted(text: str) -> str:
 def _quoted_items(text: str) -> str:
     items = (item.strip() for item in re.findall(r"""\s*'[^']*'|\s*"[^"]*"|[^,]+""", text))
     return ",".join(item if item == "null" or item.startswith(("'", '"')) else _quoted(item) for item in items)
-
-
-def _help(command: str, main: Callable[..., object]) -> str:
-    """The comments in the YAML files are the help, so that a key is explained where its default lives."""
-    summary = sys.modules[main.__module__].__doc__ or ""
-    text = (CONFIGS / f"{command}.yaml").read_text(encoding="utf-8")
-    defaults = yaml.safe_load(text).get("defaults", [])
-    parts = [f"python -m diffpalm.{command} [key=value ...]", summary.strip(), _USAGE]
-    parts.append(re.sub(r"\Adefaults:\n( .*\n)*", "", text).strip())
-    for group, files in _groups(command).items():
-        default = next(entry[group] for entry in defaults if group in entry)
-        lines = [f"{group}= chooses one of these (default: {default or 'none'})"]
-        width = 2 + max(len(path.stem) for path in files)
-        for path in files:
-            title, *keys = (line for line in path.read_text(encoding="utf-8").splitlines() if "@package" not in line)
-            lines.append(f"  {path.stem:<{width}}{title.lstrip('# ')}")
-            lines += [
-                f"      {key}" if key[:1] == " " or group == "experiment" else f"      {group}.{key}"
-                for key in keys
-                if path.stem == default
-            ]
-        parts.append("\n".join(lines))
-    if (CONFIGS / "paper" / f"{command}.yaml").is_file():
-        parts.append("config=paper selects the paper's own settings.")
-    return "\n\n".join(parts)

@@ -1,73 +1,57 @@
-"""What every command's settings have in common. Defaults live in configs/*.yaml, never here."""
+"""Between flat keys and the dataclasses that type and check them. Defaults live in configs/*.yaml, never here."""
 
 import functools
 import inspect
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
-from pathlib import Path
-from typing import Any, ClassVar
+from dataclasses import Field, field, fields, is_dataclass, make_dataclass
+from typing import Any
 
-import yaml
 from omegaconf import OmegaConf
+from omegaconf.errors import OmegaConfBaseException
 
-from diffpalm.errors import require, require_choice
-
-CONFIGS = Path(__file__).resolve().parent / "configs"
-ASSETS = Path(__file__).resolve().parent / "assets"
-BUNDLED = "bundled"
-PRIOR_FILE = "prior.json"
-DEFORMATIONS_FILE = "deformations.json"
-GENERATOR_FILE = "generator.safetensors"
-PALM_CHECK_FILE = "palm_check.safetensors"
-RECOGNISER_FILE = "recogniser.safetensors"
+from diffpalm.errors import InputError, explain, require, require_choice
 
 
-@dataclass
-class CommandConfig:
-    POSITIONAL: ClassVar[tuple[str, ...]] = ()  # the keys that bare arguments fill
-
-    out: str | None
-
-    def __post_init__(self) -> None:
-        """Subclasses check their own keys, then call this."""
+def inline() -> Any:
+    """A field that holds a dataclass whose keys stand beside its owner's: lr=, and not loop.lr=."""
+    return field(metadata={"inline": True})
 
 
-def locate(key: str, value: str, filename: str) -> Path:
-    """The file that a key such as generator= names: the bundled one, the one in an output folder, or itself."""
-    path = ASSETS if value == BUNDLED else Path(value).expanduser()
-    path = path / filename if path.is_dir() else path
-    require(path.is_file(), f"{key}={value}: {path} does not exist")
-    return path
+def added(before: Any) -> Any:
+    """A key that some release lacked. At `before` it acts as that release did, whose folders then stay valid."""
+    return field(default=before, kw_only=True, metadata={"added": True})
 
 
-def typed_config[Config](schema: type[Config], values: Any) -> Config:
-    """Merging onto the dataclass rejects wrong types and unknown keys. Building it runs its own checks."""
-    return OmegaConf.to_object(OmegaConf.merge(OmegaConf.structured(schema), values))  # type: ignore[return-value]
+def flat_fields(schema: Any) -> dict[str, Field]:
+    parts = (flat_fields(f.type) if "inline" in f.metadata else {f.name: f} for f in fields(schema))
+    return {name: each for part in parts for name, each in part.items()}
 
 
-def default_values(command: str, *layers: Mapping[str, Any]) -> Any:
-    """A command's YAML, read without Hydra, with each of `layers` put over it as a config= file would be."""
-    values: Any = OmegaConf.load(CONFIGS / f"{command}.yaml")
-    groups = {group: choice for entry in values.pop("defaults") if entry != "_self_" for group, choice in entry.items()}
-    recipes = {path.parent.name: path for path in CONFIGS.glob(f"*/{command}.yaml")}
-    pending = [{group: choice for group, choice in groups.items() if choice}, *map(dict, layers)]
-    while pending:
-        layer = pending.pop(0)
-        if "config" in layer:
-            pending[:0] = [_load_choice("config", layer.pop("config"), recipes), layer]
-            continue
-        for group in [key for key in groups if isinstance(layer.get(key), str)]:
-            chosen = _load_choice(
-                group, layer.pop(group), {path.stem: path for path in (CONFIGS / group).glob("*.yaml")}
-            )
-            values.update(chosen if group == "dataset" else {group: chosen})
-        values = OmegaConf.merge(values, layer)
+def flat_values(config: Any, omit_added: bool = False) -> Any:
+    """The inverse of `typed_config`. `omit_added` leaves out the `added` keys that have their earlier value."""
+    if not is_dataclass(config):
+        return [flat_values(each, omit_added) for each in config] if isinstance(config, list) else config
+    values: dict[str, Any] = {}
+    for each in fields(config):
+        value = flat_values(getattr(config, each.name), omit_added)
+        if not (omit_added and "added" in each.metadata and value == each.default):
+            values |= value if "inline" in each.metadata else {each.name: value}
     return values
 
 
-def _load_choice(key: str, choice: str, files: Mapping[str, Path]) -> dict[str, Any]:
-    require_choice(key, choice, sorted(files))
-    return yaml.safe_load(files[choice].read_bytes())
+def typed_config[Config](schema: type[Config], values: Any) -> Config:
+    """Merging onto a dataclass rejects wrong types and unknown keys. Building each part runs its own checks."""
+    keys = [(name, each.type, field(default=each.default)) for name, each in flat_fields(schema).items()]
+    try:
+        typed = OmegaConf.merge(OmegaConf.structured(make_dataclass(schema.__name__, keys, kw_only=True)), values)
+        return _assembled(schema, vars(OmegaConf.to_object(typed)))
+    except OmegaConfBaseException as error:
+        raise InputError(explain(error)) from error
+
+
+def _assembled(schema: Any, flat: dict[str, Any]) -> Any:
+    keys = {f.name: _assembled(f.type, flat) if "inline" in f.metadata else flat[f.name] for f in fields(schema)}
+    return schema(**keys)
 
 
 def configured[Result](
@@ -82,8 +66,6 @@ def configured[Result](
         require(option in parameters, f"{key}.{option} is not a setting of {name}")
         kind = parameters[option].annotation
         if kind in (int, float, bool, str):
-            require(
-                type(value) is kind or (kind, type(value)) == (float, int),
-                f"{key}.{option} must be {kind.__name__}, got {value!r}",
-            )
+            fits = type(value) is kind or (kind, type(value)) == (float, int)
+            require(fits, f"{key}.{option} must be {kind.__name__}, got {value!r}")
     return functools.partial(functions[name], **arguments, **fixed)

@@ -2,6 +2,8 @@
 
 from collections.abc import Collection
 
+POSITIVE, SHARE, COSINE, SEED = None, (0, 1), (-1, 1), (0, 2**63 - 1)  # for require_ranges
+
 
 class InputError(ValueError):
     """Something the user can fix. The message names the file or key, and the cause."""
@@ -15,6 +17,13 @@ def require(condition: object, message: str) -> None:
 def require_range(key: str, value: float, low: float, high: float = float("inf")) -> None:
     bounds = f"at least {low}" if high == float("inf") else f"between {low} and {high}"
     require(low <= value <= high and value != float("inf"), f"{key} must be {bounds}, got {value}")
+
+
+def require_ranges(config: object, prefix: str = "", **bounds: tuple[float, ...] | None) -> None:
+    """Each named key of `config` that is set must lie within (low, high), or (low,), or be POSITIVE."""
+    for key, span in bounds.items():
+        if (value := getattr(config, key)) is not None:
+            require_range(prefix + key, value, *span) if span else require_positive(prefix + key, value)
 
 
 def require_positive(key: str, value: float) -> None:

@@ -2,8 +2,8 @@
 
 import argparse
 
-from diffpalm.config import ASSETS, GENERATOR_FILE, RECOGNISER_FILE
-from diffpalm.stages.models import load_generator, load_recogniser, save_model
+from diffpalm.artifacts.models import load_generator, load_recogniser, save_model
+from diffpalm.artifacts.paths import ASSETS, GENERATOR_FILE, RECOGNISER_FILE
 
 LIMIT_MB = 15
 KINDS = {"generator": (load_generator, GENERATOR_FILE), "recogniser": (load_recogniser, RECOGNISER_FILE)}

@@ -12,11 +12,11 @@ import numpy as np
 
 from diffpalm.data.config import Source, parse_ranges
 from diffpalm.data.datasets import Palms, open_palms
+from diffpalm.evaluation.embedding import embed_palms, ready_recogniser
 from diffpalm.metrics.pairs import listed_pairs
 from diffpalm.metrics.verification import verify_pairs
 from diffpalm.runtime.config import RuntimeConfig
 from diffpalm.runtime.device import start_runtime
-from diffpalm.stages.embedding import embed_palms, ready_recogniser
 
 SHOTS = 3
 ARMS = {
@@ -31,21 +31,21 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path, help="palms photographed in two sessions")
     parser.add_argument("--identities", default="301-320")
-    parser.add_argument("--judge", required=True, help="a recogniser other than the one in the loss")
+    parser.add_argument("--reference", required=True, help="a recogniser other than the one in the loss")
     parser.add_argument("--arms", nargs="+", choices=ARMS, default=list(ARMS))
     parser.add_argument("--out", type=Path, default=Path("runs/objectives"))
     options, keys = parser.parse_known_args()
-    judge = ready_recogniser(options.judge, start_runtime(RuntimeConfig(None, "auto", "auto", "false"))).network
+    reference = ready_recogniser(options.reference, start_runtime(RuntimeConfig("auto", "auto", "false"))).network
     real = open_palms(Source(options.data, identities=parse_ranges(options.identities)))
     shots = real.take(np.flatnonzero(real.places() < SHOTS))
     given = {label.session for label in shots.labels}
     later = real.take([row for row, label in enumerate(real.labels) if label.session not in given])
     if later.identities != real.identities:
         parser.error("every palm needs photos from a session other than that of its first three")
-    references = embed_palms(judge, later)
+    references = embed_palms(reference, later)
 
     def row(title: str, palms: Palms) -> str:
-        embeddings, classes = embed_palms(judge, palms), palms.classes()
+        embeddings, classes = embed_palms(reference, palms), palms.classes()
         scores, same = embeddings @ references.T, classes[:, None] == later.classes()
         metrics = verify_pairs(listed_pairs(scores[same], scores[~same])).metrics
         siblings = (classes[:, None] == classes) & ~np.eye(len(classes), dtype=bool)

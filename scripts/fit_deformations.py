@@ -6,10 +6,10 @@ from pathlib import Path
 import numpy as np
 from tqdm import tqdm
 
+from diffpalm.artifacts.priors import write_deformations
 from diffpalm.creases.deformation import fit_fields, measure_field
 from diffpalm.data.config import Source, parse_ranges
 from diffpalm.data.datasets import open_palms
-from diffpalm.data.priors import write_deformations
 
 
 def main() -> None:

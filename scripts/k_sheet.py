@@ -8,21 +8,26 @@ from pathlib import Path
 from matplotlib.figure import Figure
 
 from diffpalm import generate
-from diffpalm.config import default_values, typed_config
+from diffpalm.composer import load_config
 from diffpalm.data.generated import DatasetFolder
 from diffpalm.data.images import read_image
-from diffpalm.report.sheets import contact_sheet
+from diffpalm.data.sheets import contact_sheet
+from diffpalm.diffusion.config import Sharing
 
 VALUES = (0, 200, 500, 800)
 IDENTITIES, SAMPLES = (1, 2), (1, 2, 3)
 
 
 def main(target: str) -> None:
-    defaults = typed_config(generate.GenerateConfig, default_values("generate", {"prior": "polynomial", "steps": 32}))
+    defaults = load_config("generate", generate.GenerateConfig, {"prior": "polynomial", "steps": 32})
     figure = Figure((10.8, 5.4), layout="constrained")
     for K, axes in zip(VALUES, figure.subplots(len(VALUES)), strict=True):
         with tempfile.TemporaryDirectory() as out:
-            generate.main(replace(defaults, K=K, ids=len(IDENTITIES), samples=len(SAMPLES), save_creases=True, out=out))
+            generate.main(
+                replace(
+                    defaults, sharing=Sharing(K), ids=len(IDENTITIES), samples=len(SAMPLES), save_creases=True, out=out
+                )
+            )
             dataset = DatasetFolder(Path(out))
             paths = [path for i in IDENTITIES for path in (dataset.creases(i), *(dataset.image(i, j) for j in SAMPLES))]
             axes.imshow(contact_sheet([[read_image(path, 128, 1) for path in paths]])[0], "gray", vmin=0, vmax=255)

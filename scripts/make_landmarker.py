@@ -7,7 +7,7 @@ import tempfile
 import zipfile
 from pathlib import Path
 
-from diffpalm.runtime.files import atomic
+from diffpalm.artifacts.files import atomic
 
 NETWORKS = {
     "hand_detector.tflite": "mediapipe/modules/palm_detection/palm_detection_full.tflite",

@@ -15,16 +15,16 @@ import torch.nn.functional as F
 from diffpalm.data.config import Source, parse_ranges
 from diffpalm.data.datasets import Palms, open_palms
 from diffpalm.data.images import read_image, write_png
-from diffpalm.data.pixels import to_bytes, to_unit
+from diffpalm.data.sheets import contact_sheet
 from diffpalm.diffusion.augmentation import stretch
+from diffpalm.pixels import to_bytes, to_neg1_pos1
 from diffpalm.recognition.filters import blur_matrix, local_contrast
-from diffpalm.report.sheets import contact_sheet
 
 SIDE, REACH = 64, 6
 
 
 def details(palms: Palms) -> torch.Tensor:
-    return torch.cat([local_contrast(to_unit(batch), blur_matrix(SIDE, 2.0)) for batch in palms.batches(SIDE, 1)])
+    return torch.cat([local_contrast(to_neg1_pos1(batch), blur_matrix(SIDE, 2.0)) for batch in palms.batches(SIDE, 1)])
 
 
 def window(images: torch.Tensor, x: int, y: int) -> torch.Tensor:
@@ -69,7 +69,7 @@ def main() -> None:
 
     closest = best.argsort(descending=True)[:8]
     paths = [[palms.paths[rows[i]] for i in closest], [trained.paths[nearest[i]] for i in closest]]
-    tiles = [to_bytes(stretch(to_unit(np.stack([read_image(path, 128, 1) for path in row])))) for row in paths]
+    tiles = [to_bytes(stretch(to_neg1_pos1(np.stack([read_image(path, 128, 1) for path in row])))) for row in paths]
     arguments.picture.parent.mkdir(parents=True, exist_ok=True)
     write_png(arguments.picture, contact_sheet([list(row) for row in tiles]))
     print(f"Wrote {arguments.picture}: the closest generated palms, above their nearest training images")

@@ -13,36 +13,26 @@ import numpy as np
 import torch
 import torch.nn.functional as F
 
-from diffpalm.config import ASSETS, PALM_CHECK_FILE, default_values, typed_config
+from diffpalm.artifacts.lineage import Lineage
+from diffpalm.artifacts.models import Stored, save_model
+from diffpalm.artifacts.paths import ASSETS, PALM_CHECK_FILE
+from diffpalm.composer import load_config
 from diffpalm.data.config import Source, parse_ranges
 from diffpalm.data.datasets import open_palms
-from diffpalm.data.lineage import Lineage
-from diffpalm.data.pixels import to_bytes, to_unit
 from diffpalm.diffusion.spectrum import idct
+from diffpalm.pixels import to_bytes, to_neg1_pos1
 from diffpalm.recognition.augmentation import augment, draws_needed
 from diffpalm.recognition.config import AugmentConfig
 from diffpalm.recognition.orientation import orient
 from diffpalm.recognition.palm_check import PalmCheck, PalmCheckSpec
 from diffpalm.runtime.device import start_runtime
-from diffpalm.runtime.loop import Task, Trainer
 from diffpalm.runtime.seeding import torch_stream
-from diffpalm.stages.models import Stored, save_model
-from diffpalm.train_recog import TrainRecogConfig
+from diffpalm.training.config import TrainRecogConfig
+from diffpalm.training.loop import Trainer
+from diffpalm.training.task import Task
 
 SIDE = 64
-CAMERAS = AugmentConfig(
-    mirror=False,
-    turn=20,
-    shift=0.08,
-    scale=0.2,
-    warp=0.02,
-    light=0.6,
-    blur=1,
-    noise=0.12,
-    damage=0,
-    rand_ops=0,
-    rand_magnitude=1,
-)
+CAMERAS = AugmentConfig(turn=20, shift=0.08, scale=0.2, warp=0.02, light=0.6, blur=1, noise=0.12)
 
 
 def noise(rng: np.random.Generator) -> np.ndarray:
@@ -104,8 +94,8 @@ class PalmCheckTask(Task):
         stream, device = torch_stream(step), self.network.blur.device
         chosen = torch.randint(len(self.images), (self.batch_size,), generator=stream)[rows]
         draws = torch.rand(self.batch_size, draws_needed(CAMERAS) + 2, generator=stream)[rows]
-        plain = to_unit(orient(self.images[chosen], (8 * draws[:, -1]).long()), device)
-        changed = to_unit(to_bytes(augment(plain, draws[:, :-2], CAMERAS)), device)
+        plain = to_neg1_pos1(orient(self.images[chosen], (8 * draws[:, -1]).long()), device)
+        changed = to_neg1_pos1(to_bytes(augment(plain, draws[:, :-2], CAMERAS)), device)
         images = torch.where(draws[:, -2].to(device).view(-1, 1, 1, 1) < 0.7, changed, plain)
         return F.binary_cross_entropy_with_logits(self.network(images), self.is_palm[chosen].to(device))
 
@@ -130,7 +120,7 @@ def main() -> None:
     palms = np.concatenate([batch for each in datasets for batch in each.batches(SIDE, 1)])
     rng = np.random.default_rng(0)
     others = np.stack([not_a_palm(rng) for _ in palms])
-    config = typed_config(TrainRecogConfig, default_values("train_recog", {"batch_size": 64, "compile": "false"}))
+    config = load_config("train_recog", TrainRecogConfig, {"batch_size": 64, "compile": "false"})
     torch.manual_seed(0)
     with tempfile.TemporaryDirectory() as folder:
         Trainer(

@@ -7,6 +7,8 @@ from pathlib import Path
 
 import pytest
 
+from diffpalm import cli
+
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *ROOT.glob("docs/*.md"), *ROOT.glob("diffpalm/assets/*.md")]
 
@@ -33,8 +35,8 @@ def test_the_examples_run(page, tmp_path):
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
-def test_links_lead_somewhere_and_commands_use_real_keys(page, run):
-    text = page.read_text("utf-8")
+def test_links_lead_somewhere_and_commands_use_real_keys(page):
+    jobs, text = [], page.read_text("utf-8")
     for link in re.findall(r"\]\((?!https?:|#)([^)#]+)", text):
         assert (page.parent / link).exists(), link
     for link, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#([^)]+)", text):
@@ -42,5 +44,9 @@ def test_links_lead_somewhere_and_commands_use_real_keys(page, run):
         assert anchor in [re.sub(r"[^\w -]", "", title).lower().replace(" ", "-") for title in titles], anchor
     for command, rest in re.findall(r"^python -m diffpalm\.(\w+)(.*)", text.replace("\\\n", ""), re.MULTILINE):
         arguments = shlex.split(rest, comments=True)
-        if not {"-m", "--help"} & set(arguments) and not any(a.startswith("config=") and "." in a for a in arguments):
-            run(command, *arguments, "--cfg", "job")
+        if not any(a.startswith("config=") and "." in a for a in arguments):
+            schema = getattr(
+                importlib.import_module(f"diffpalm.{command}"), command.title().replace("_", "") + "Config"
+            )
+            cli.run(command, schema, jobs.append, arguments)  # a bad key or value exits
+    assert len(jobs) >= len(re.findall(r"^python -m diffpalm\.(?!.*config=\S*\.)", text, re.MULTILINE))

@@ -1,6 +1,6 @@
 defaults:
+  - shared/device
   - _self_
-  - overlay: null
 
 data: null              # the dataset to assess: a folder of identities or a list file; [a,b] compares several
 naming: auto            # how its paths name palms: auto, a rule such as tongji, or a regular expression
@@ -20,7 +20,3 @@ threshold: 0.6          # the cosine r of uniqueness and consistency
 features: recogniser    # for realism: recogniser, inception_v3, clip, dinov2, or such a model's public name or folder
 realism_images: 3000    # most images of each set in FID and CMMD
 show_real: false        # put pictures of real palms, and of likely copies of them, in the report
-
-device: auto            # auto, cpu, cuda, cuda:N or mps
-precision: auto         # bf16, float16, float32, or auto for the fastest that the hardware has
-compile: auto           # true, false, or auto to compile when the job is long enough to repay it

@@ -1,14 +1,11 @@
 defaults:
+  - shared/data
+  - shared/device
   - _self_
-  - overlay: null
   - dataset: null
 
 recogniser: bundled     # bundled, an output folder of train_recog, or a weights file
 data: null              # test palms: a folder, a list file, or several as [a,b], each scored alone
-naming: auto            # how paths name palms: auto, a rule such as tongji, or a regular expression
-identities: null        # which palms to use, such as 301-450; null uses all
-split: all              # all, or one half of the identities: train or test
-rotate: 0               # degrees clockwise that put the fingers up: 0, 90, 180 or 270
 out: null               # output folder; null derives a name under runs/ from the settings
 
 embeddings: null        # in place of a recogniser: an .npz of "embeddings", with "labels" or with "paths" inside data=
@@ -20,7 +17,3 @@ disturb: false          # shift, turn, scale, blur and relight each image first,
 allow_seen: false       # score palms even if the recogniser, or its generator, was trained on them
 resamples: 200          # bootstrap draws of identities for the 95% intervals; 0 skips them
 seed: 0                 # fixes those draws
-
-device: auto            # auto, cpu, cuda, cuda:N or mps
-precision: auto         # bf16, float16, float32, or auto for the fastest that the hardware has
-compile: auto           # true, false, or auto to compile when the job is long enough to repay it

@@ -1,6 +1,5 @@
 defaults:
   - _self_
-  - overlay: null
 
 data: null              # a folder of hand photos; its structure is kept
 out: null               # output folder; null derives a name under runs/ from the settings

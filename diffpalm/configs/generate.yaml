@@ -1,8 +1,8 @@
 defaults:
   - prior: mixture
   - sampler: ancestral
+  - shared/device
   - _self_
-  - overlay: null
 
 generator: bundled      # bundled, an output folder of train_diffusion, a weights file, or the authors' .pt
 ids: 100                # identities; the paper uses 2000
@@ -27,6 +27,3 @@ avoid: null             # real palms to keep away from: a folder or a list file
 recogniser: bundled     # measures that cosine
 
 batch_size: null        # images in one pass; null suits the device
-device: auto            # auto, cpu, cuda, cuda:N or mps
-precision: auto         # bf16, float16, float32, or auto for the fastest that the hardware has
-compile: auto           # true, false, or auto to compile when the job is long enough to repay it

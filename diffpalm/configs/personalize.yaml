@@ -1,14 +1,11 @@
 defaults:
   - family: palm
+  - shared/data
+  - shared/device
   - _self_
-  - overlay: null
   - dataset: null
 
 data: null              # a few square images of each identity: a folder or a list file
-naming: auto            # how paths name identities: auto, a rule such as tongji, or a regular expression
-identities: null        # which identities to use, such as 1-20; null uses all
-split: all              # all, or one half of the identities: train or test
-rotate: 0               # degrees clockwise that put the fingers up: 0, 90, 180 or 270
 shots: null             # use only the first few images of each identity; null uses all
 samples: 21             # new images of each identity
 seed: 0                 # fixes every adapter and image
@@ -22,7 +19,3 @@ steps: ${family.recipe.steps}  # training steps for each identity; 0 samples fro
 lr: ${family.recipe.lr}  # AdamW's first rate, which falls along a cosine
 weight_decay: 0.01      # weight decay
 clip: 1.0               # largest gradient norm
-
-device: auto            # auto, cpu, cuda, cuda:N or mps
-precision: auto         # bf16, float16, float32, or auto for the fastest that the hardware has
-compile: auto           # true compiles the denoiser; auto does not

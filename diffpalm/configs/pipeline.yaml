@@ -1,7 +1,7 @@
 defaults:
   - scale: cpu
+  - shared/device
   - _self_
-  - overlay: null
   - experiment: headline
 
 data: datasets/tongji       # the real palms: a folder or a list file
@@ -15,6 +15,7 @@ seeds: ${scale.seeds}       # each arm runs once with each seed, which fixes its
 disturb: true               # also score the test palms shifted, turned, scaled, blurred and relit
 out: null                   # folder for the table and the plot; the stages keep their own under runs/
 
+config_dir: null            # a folder with group files of your own, such as experiment/mine.yaml or prior/mine.yaml
 arms: ???                   # the rows of the table, set by experiment=
 stages:                     # settings for every arm, by command, such as +stages.generate.steps=32
   fit_creases: {}
@@ -25,7 +26,3 @@ stages:                     # settings for every arm, by command, such as +stage
   refine: {init_lr_factor: 0.5, margin_warmup: 0.0}  # and more training on it
   fine_tune: {}
   evaluate: {}
-
-device: auto                # auto, cpu, cuda, cuda:N or mps
-precision: auto             # bf16, float16, float32, or auto for the fastest that the hardware has
-compile: auto               # true, false, or auto to compile when the job is long enough to repay it

@@ -1,14 +1,11 @@
 defaults:
   - model: tiny
+  - shared/data
+  - shared/device
   - _self_
-  - overlay: null
   - dataset: null
 
 data: null              # palm ROIs: a folder, a list file, or several as [a,b]
-naming: auto            # how paths name palms: auto, a rule such as tongji, or a regular expression
-identities: null        # which palms to use, such as 1-300; null uses all
-split: all              # all, or one half of the identities: train or test
-rotate: 0               # degrees clockwise that put the fingers up: 0, 90, 180 or 270
 held_out: 0.02          # share of the identities set aside for the held-out loss
 out: null               # output folder; null derives a name under runs/ from the settings
 
@@ -38,7 +35,3 @@ clip: 1.0               # largest gradient norm; null for no limit
 ema: 0.999              # decay of the weight average that is saved
 seed: 0                 # fixes the initial weights and every batch
 save_minutes: 5         # minutes between checkpoints, each with a held-out loss and a sample grid
-
-device: auto            # auto, cpu, cuda, cuda:N or mps
-precision: auto         # bf16, float16, float32, or auto for the fastest that the hardware has
-compile: auto           # true, false, or auto to compile when the job is long enough to repay it

@@ -1,14 +1,11 @@
 defaults:
   - backbone: compact
+  - shared/data
+  - shared/device
   - _self_
-  - overlay: null
   - dataset: null
 
 data: null              # a folder, a list file, or several as [a,b]; null takes what generate makes by default
-naming: auto            # how paths name palms: auto, a rule such as tongji, or a regular expression
-identities: null        # which palms to use, such as 1-300; null uses all
-split: all              # all, or one half of the identities: train or test
-rotate: 0               # degrees clockwise that put the fingers up: 0, 90, 180 or 270
 held_out: 0.05          # share of the identities (200 at most) set aside to validate and to calibrate thresholds
 validation:             # other palms for that job, in place of held_out; never give test palms
   data: null
@@ -66,7 +63,3 @@ clip: 5.0               # largest gradient norm; null for no limit
 ema: 0.99               # decay of the weight average that is saved; 0 saves the last weights
 seed: 0                 # fixes the initial weights and every batch
 save_minutes: 2         # minutes between checkpoints, each with a validation
-
-device: auto            # auto, cpu, cuda, cuda:N or mps
-precision: auto         # bf16, float16, float32, or auto for the fastest that the hardware has
-compile: auto           # true, false, or auto to compile when the job is long enough to repay it

@@ -1,6 +1,5 @@
 defaults:
   - _self_
-  - overlay: null
 
 probe: null             # an ROI or a hand photo; the first bare argument
 gallery: null           # another such image, or a folder or list file of them; the second bare argument

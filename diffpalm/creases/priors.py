@@ -10,7 +10,7 @@ from diffpalm.config import configured
 from diffpalm.creases.drawing import Stroke, draw, strands, wrinkles
 from diffpalm.creases.fitting import LINES, CreaseFit
 from diffpalm.creases.gaussian import ALONG, NODES, TERMS
-from diffpalm.errors import require
+from diffpalm.errors import require, require_range
 
 
 def polynomial_lines(rng: np.random.Generator, fit: CreaseFit, gamma: float) -> list[np.ndarray]:
@@ -39,10 +39,8 @@ def _with_wrinkles(lines: Callable[..., list[np.ndarray]]) -> Callable[..., list
     def prior(
         rng: np.random.Generator, fit: CreaseFit, gamma: float, min_wrinkles: int, max_wrinkles: int
     ) -> list[Stroke]:
-        require(
-            0 <= min_wrinkles <= max_wrinkles <= 1000,
-            "prior.min_wrinkles and prior.max_wrinkles must be in order, from 0 to 1000",
-        )
+        require_range("prior.max_wrinkles", max_wrinkles, 0, 1000)
+        require_range("prior.min_wrinkles", min_wrinkles, 0, max_wrinkles)
         curves = lines(rng, fit, gamma)
         principal = [strand for curve in curves for strand in strands(curve, rng)]
         return principal + wrinkles(curves[0], int(rng.integers(min_wrinkles, max_wrinkles + 1)), rng)
@@ -82,18 +80,23 @@ def bezier(rng: np.random.Generator, fit: CreaseFit, gamma: float) -> list[Strok
     return strokes
 
 
+def untraced(prior: Any) -> Any:
+    """Marks a prior that never reads the palms traced into the fit, so that they stay out of its lineage."""
+    prior.uses_traced_palms = False
+    return prior
+
+
 # A prior takes (rng, fit, gamma), then the keys of its file in configs/prior/.
 PRIORS: dict[str, Callable[..., list[Stroke]]] = {
     "mixture": _with_wrinkles(mixture_lines),
-    "polynomial": _with_wrinkles(polynomial_lines),
-    "joint": _with_wrinkles(joint_lines),
-    "bezier": bezier,
+    "polynomial": untraced(_with_wrinkles(polynomial_lines)),
+    "joint": untraced(_with_wrinkles(joint_lines)),
+    "bezier": untraced(bezier),
 }
 
 
 def uses_traced_palms(options: Mapping[str, Any]) -> bool:
-    """Whether the palms that the fit traced shape this prior. One that a user added is taken to use them."""
-    return options["name"] not in ("polynomial", "joint", "bezier")
+    return getattr(PRIORS.get(options["name"]), "uses_traced_palms", True)
 
 
 def crease_sampler(

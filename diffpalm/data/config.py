@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from diffpalm.config import CommandConfig
 from diffpalm.data.naming import find_rule
 from diffpalm.errors import require, require_choice
 
@@ -40,10 +39,13 @@ class DataKeys:
     """Each key holds one value for all datasets, or a list with one entry a dataset."""
 
     data: Any
-    naming: Any
-    identities: Any
-    split: Any
-    rotate: Any
+    naming: Any = "auto"
+    identities: Any = None
+    split: Any = "all"
+    rotate: Any = 0
+
+    def __post_init__(self) -> None:
+        self.sources("train")
 
     def sources(self, half: str, name: str = "data") -> list[Source]:
         """`half` is what split=auto means to this command: train or test."""
@@ -75,10 +77,3 @@ def pair_files(pairs: Any, sources: list[Source]) -> list[Path]:
         "pairs= takes its images from one folder, with no identities= or split=",
     )
     return paths
-
-
-@dataclass
-class DataConfig(DataKeys, CommandConfig):
-    def __post_init__(self) -> None:
-        self.sources("train")
-        super().__post_init__()

@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
+from diffpalm.artifacts.files import read_json
 from diffpalm.creases.fitting import LINES
 from diffpalm.creases.gaussian import TERMS
 from diffpalm.errors import InputError, require
-from diffpalm.runtime.files import read_json
 
 FEWEST_PALMS = 5
 
@@ -32,12 +32,8 @@ def _labelme_lines(path: Path) -> list[np.ndarray]:
     record = read_json(path)
     try:
         size = np.array([record["imageWidth"], record["imageHeight"]], float)
-        shapes = [
-            shape for shape in record["shapes"] if shape.get("shape_type") not in ("point", "rectangle", "circle")
-        ]
-        lines = [
-            (str(shape["label"]).lower(), np.array(shape["points"], float).reshape(-1, 2) / size) for shape in shapes
-        ]
+        shapes = (each for each in record["shapes"] if each.get("shape_type") not in ("point", "rectangle", "circle"))
+        lines = [(str(each["label"]).lower(), np.array(each["points"], float).reshape(-1, 2) / size) for each in shapes]
     except (KeyError, TypeError, ValueError, AttributeError):
         raise InputError(f"{path} is not a LabelMe file with shapes, imageWidth and imageHeight") from None
     named = [[points for label, points in lines if name in label] for name in LINES]
@@ -54,9 +50,7 @@ def _checked(palm: Any, where: str) -> list[np.ndarray]:
         raise InputError(f"{where}: each line must be a list of [x, y] numbers") from None
     require(len(lines) == len(LINES), f"{where}: expected the life, head and heart lines, found {len(lines)} lines")
     for name, line in zip(LINES, lines, strict=True):
-        require(
-            (np.abs(line - 0.5) < 0.75).all(), f"{where}: the {name} line lies outside the image, which spans 0 to 1"
-        )
+        require((np.abs(line - 0.5) < 0.75).all(), f"{where}: the {name} line lies outside the image (0 to 1)")
         require(len(np.unique(line[:, 0])) >= TERMS, f"{where}: the {name} line needs {TERMS} points with distinct x")
     # The lines run down and away from the thumb. If they run the other way, this is the other hand.
     if sum(np.cov(line.T)[0, 1] for line in lines) < 0:

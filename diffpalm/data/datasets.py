@@ -11,18 +11,19 @@ from typing import Any
 import numpy as np
 from tqdm import tqdm
 
+from diffpalm.artifacts.files import digest_files, digest_value, read_json
+from diffpalm.artifacts.output import MANIFEST, read_manifest
+from diffpalm.artifacts.paths import CONTACT_SHEET
+from diffpalm.artifacts.records import Kind
+from diffpalm.data.checks import dataset_warnings
 from diffpalm.data.config import Source
 from diffpalm.data.images import find_images, natural_order, read_batches
 from diffpalm.data.lists import read_list
 from diffpalm.data.naming import Label, apply_rule, detect_rule
-from diffpalm.data.oddities import oddities
 from diffpalm.errors import InputError, require
 from diffpalm.runtime.config import is_main_rank
-from diffpalm.runtime.files import atomic, digest_files, digest_value, read_json
-from diffpalm.runtime.output import MANIFEST, read_manifest
 
 IMAGES = "images"
-CONTACT_SHEET = "contact_sheet.jpg"  # beside the ROIs that extract_roi writes
 MOST_HELD_OUT = 200
 _GENERATORS = ("generate", "personalize")
 
@@ -92,10 +93,8 @@ class Palms:
     def __str__(self) -> str:
         counts = np.bincount(self.classes())
         each = f"{counts.min()}" if counts.min() == counts.max() else f"{counts.min()} to {counts.max()}"
-        return (
-            f"{self.name}: {len(counts):,} identities, {len(self.paths):,} images, {each} per identity"
-            f" (naming={self.naming})"
-        )
+        sizes = f"{len(counts):,} identities, {len(self.paths):,} images, {each} per identity"
+        return f"{self.name}: {sizes} (naming={self.naming})"
 
 
 def places_in_class(classes: np.ndarray) -> np.ndarray:
@@ -146,8 +145,8 @@ def open_palms(source: Source, need_identities: bool = True) -> Palms:
     palms = Palms(name, naming, source.rotate, paths, labels, manifest, from_photos=bool(made_by) and not manifest)
     palms = palms.only(choose_identities(palms.identities, source))
     if is_main_rank():
-        for oddity in oddities(palms.paths, palms.labels, palms.file_digests, empty):
-            print(f"note: {oddity}", file=sys.stderr)
+        for warning in dataset_warnings(palms.paths, palms.labels, palms.file_digests, empty):
+            print(f"note: {warning}", file=sys.stderr)
     return palms
 
 
@@ -169,7 +168,7 @@ def _our_output(folder: Path) -> tuple[Path, dict[str, Any]] | None:
     """The folder and manifest of the command that made these images, if it was one of ours."""
     for candidate in (folder, folder.resolve().parent) if folder.resolve().name == IMAGES else (folder,):
         record = read_json(candidate / MANIFEST) if (candidate / MANIFEST).is_file() else None
-        if isinstance(record, dict) and record.get("kind") == "manifest":
+        if isinstance(record, dict) and record.get("kind") == Kind.MANIFEST:
             manifest = read_manifest(candidate)
             command = manifest["command"]
             require(command in (*_GENERATORS, "extract_roi"), f"{folder} is the output of {command}, not a dataset")
@@ -183,21 +182,11 @@ def listed_manifest(path: Path, images: Sequence[Path]) -> dict[str, Any] | None
     roots = {folder.resolve().parent for folder in {image.parent for image in images}}
     outputs = filter(None, (_our_output(root) for root in roots if root.name == IMAGES))
     manifests = [manifest for _, manifest in outputs if manifest["command"] in _GENERATORS]
-    require(
-        not manifests or len(roots) == 1,
-        f"{path} mixes a generated dataset with other images: give each apart, as data=[a,b]",
-    )
+    mixed = manifests and len(roots) > 1
+    require(not mixed, f"{path} mixes a generated dataset with other images: give each apart, as data=[a,b]")
     return manifests[0] if manifests else None
 
 
-def decode_to(path: Path, datasets: Sequence[Palms], size: int, channels: int) -> None:
-    """Decode every image once, into one .npy file that all ranks can map."""
-    if path.exists():
-        return
-    count = sum(len(palms.paths) for palms in datasets)
-    header = {"descr": "|u1", "fortran_order": False, "shape": (count, channels, size, size)}
-    with atomic(path) as partial, partial.open("wb") as file:
-        np.lib.format.write_array_header_1_0(file, header)
-        for palms in datasets:
-            for batch in palms.batches(size, channels, f"Reading {palms.name}" if palms.paths else None):
-                file.write(batch.tobytes())
+def evenly_spaced(count: int, most: int) -> list[int]:
+    """Up to `most` evenly spaced indices into range(count)."""
+    return np.linspace(0, count - 1, min(count, most)).astype(int).tolist()

@@ -1,18 +1,15 @@
 """The layout of a generated dataset: images/<identity>/<sample>.png, both numbered from 1."""
 
-import os
 from collections.abc import Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
-import numpy as np
-
+from diffpalm.artifacts.files import digest_value
+from diffpalm.artifacts.lineage import Lineage
+from diffpalm.artifacts.output import Output
 from diffpalm.data.datasets import IMAGES
-from diffpalm.data.images import write_png
 from diffpalm.errors import require
-
-PREVIEW = "preview.png"
 
 
 @dataclass(frozen=True)
@@ -31,6 +28,11 @@ class DatasetFolder:
     def prior_image(self, number: int) -> Path:
         return self.root / "prior_images" / f"{number:04d}.png"
 
+    @staticmethod
+    def record_plan(output: Output, ids: int, samples: int, lineage: Lineage, **more: Any) -> None:
+        identity = {"fingerprint": digest_value(output.settings), "lineage": lineage.to_record()}
+        output.record(complete=False, ids=ids, samples=samples, **more, **identity)
+
     def missing(self, identities: Iterable[int], samples: int) -> Iterator[tuple[int, int]]:
         """Files are written whole or not at all, so one that exists is finished."""
         for identity in identities:
@@ -45,20 +47,3 @@ class DatasetFolder:
         for key, limit, names in (("ids", ids, self.root / IMAGES), ("samples", samples, first)):
             most = max((int(path.stem) for path in names.glob("*") if path.stem.isdecimal()), default=0)
             require(most <= limit, f"out={self.root} already holds {key}={most}, more than {limit}: choose another out")
-
-
-def write_files(batches: Iterable[Iterable[tuple[Path, np.ndarray]]]) -> None:
-    """Write each batch of PNGs on threads while the next is being made."""
-
-    def write(path: Path, pixels: np.ndarray) -> None:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        write_png(path, pixels)
-
-    pending: list[Future[None]] = []
-    with ThreadPoolExecutor(min(max(1, (os.cpu_count() or 1) // 2), 8)) as pool:
-        for batch in batches:
-            for future in pending:  # waiting here bounds memory, and surfaces a full disk
-                future.result()
-            pending = [pool.submit(write, *file) for file in batch]
-        for future in pending:
-            future.result()

@@ -10,8 +10,8 @@ from pathlib import Path
 import numpy as np
 from PIL import Image, ImageOps
 
+from diffpalm.artifacts.files import atomic
 from diffpalm.errors import InputError, first_line, require
-from diffpalm.runtime.files import atomic
 
 EXTENSIONS = {".png", ".jpg", ".jpeg", ".bmp", ".tif", ".tiff", ".webp", ".pgm", ".ppm", ".avif"}
 EXTENSIONS |= {".heic", ".heif"}  # Pillow cannot read these, and a named error beats skipping them unseen

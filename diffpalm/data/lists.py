@@ -4,9 +4,9 @@ import os
 import re
 from pathlib import Path
 
+from diffpalm.artifacts.files import read_small
 from diffpalm.data.naming import Label
 from diffpalm.errors import InputError, require
-from diffpalm.runtime.files import read_small
 
 
 def list_lines(path: Path) -> list[tuple[int, str]]:

@@ -75,10 +75,8 @@ def find_rule(naming: str) -> Rule:
         regex = re.compile(naming)
     except re.error as error:
         raise InputError(f"naming={naming} is not a valid regular expression: {error}") from error
-    require(
-        regex.groups > ("session" in regex.groupindex),
-        f"naming must be auto, {', '.join(RULES)} or a regular expression with a group; got {naming!r}",
-    )
+    has_identity = regex.groups > ("session" in regex.groupindex)
+    require(has_identity, f"naming must be auto, {', '.join(RULES)} or a regular expression with a group: {naming!r}")
     rule = _pattern_rule(naming)
     return lambda path: rule(path.partition("/")[2])
 

@@ -4,8 +4,8 @@ import pickle
 from pathlib import Path
 from typing import Any
 
+from diffpalm.artifacts.files import MAX_ARRAY_BYTES, require_size
 from diffpalm.errors import InputError, first_line, require
-from diffpalm.runtime.files import MAX_ARRAY_BYTES, require_size
 
 
 class _Inert:
@@ -19,9 +19,7 @@ class _Inert:
 
 
 _STAND_INS: dict[str, Any] = {
-    "_reconstruct": _Inert,
-    "ndarray": _Inert,
-    "dtype": _Inert,
+    **dict.fromkeys(("_reconstruct", "ndarray", "dtype"), _Inert),
     "scalar": lambda kind, data: any(data),
     "_frombuffer": lambda data, *layout: data,
     "encode": lambda text, encoding: text.encode("latin-1"),  # how protocol 2 stores bytes

@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from diffpalm.artifacts.files import digest_value
 from diffpalm.data.config import DataKeys, Source, pair_files
 from diffpalm.data.datasets import Palms, listed_manifest, places_in_class
 from diffpalm.data.images import find_images
@@ -17,7 +18,6 @@ from diffpalm.data.lists import list_lines, listed_image
 from diffpalm.data.naming import Label
 from diffpalm.data.packed_pairs import read_packed
 from diffpalm.errors import require
-from diffpalm.runtime.files import digest_value
 
 _FOLDS = 10
 Listed = tuple[list[Path], list[bool], int]  # two images for each flag, and the number of folds
@@ -45,9 +45,7 @@ def open_pair_lists(pairs: Any, keys: DataKeys) -> Iterator[list[PairList]]:
     """`keys.data` holds the images that a text file names; without it, they lie beside the file."""
     paths = pair_files(pairs, keys.sources("test"))
     # With no folder given, rotate= must still be read.
-    source = (
-        DataKeys(keys.data or ".", "auto", None, "all", keys.rotate).sources("test")[0] if paths else Source(Path())
-    )
+    source = DataKeys(keys.data or ".", rotate=keys.rotate).sources("test")[0] if paths else Source(Path())
     with tempfile.TemporaryDirectory() as scratch:
         yield [_open(path, source.path if keys.data else path.parent, source.rotate, Path(scratch)) for path in paths]
 
@@ -57,14 +55,8 @@ def _open(path: Path, folder: Path, rotate: int, scratch: Path) -> PairList:
     require(2 <= folds <= len(same), f"{path} has {len(same):,} pairs, which cannot fill {folds} folds")
     require(0 < sum(same) < len(same), f"{path} needs both genuine and impostor pairs")
     distinct = {image: row for row, image in enumerate(dict.fromkeys(images))}
-    palms = Palms(
-        path.stem,
-        "pairs",
-        rotate,
-        list(distinct),
-        [Label(str(row)) for row in distinct.values()],
-        listed_manifest(path, images),
-    )
+    labels = [Label(str(row)) for row in distinct.values()]
+    palms = Palms(path.stem, "pairs", rotate, list(distinct), labels, listed_manifest(path, images))
     return PairList(palms, np.array([distinct[image] for image in images]).reshape(-1, 2), np.array(same), folds)
 
 
@@ -94,10 +86,8 @@ def _read_text(path: Path, folder: Path) -> Listed:
             continue
         same.append(len(fields) == 3)
         fields = [*fields[:2], fields[0], fields[2]] if len(fields) == 3 else fields
-        require(
-            len(fields) == 4 and all(map(str.isdecimal, fields[1::2])),
-            f'{place}: expected "name n m", "name n other m", or two image paths and 1 or 0',
-        )
+        fits = len(fields) == 4 and all(map(str.isdecimal, fields[1::2]))
+        require(fits, f'{place}: expected "name n m", "name n other m", or two image paths and 1 or 0')
         numbered = numbered or {image.stem: image for image in find_images(folder)}
         for stem in (f"{name}_{index.zfill(4)}" for name, index in (fields[:2], fields[2:])):
             require(stem in numbered, f"{place}: {folder} has no image named {stem}")

@@ -1,18 +1,22 @@
-"""The crease-conditioned denoiser (§3.2): a U-Net, and the meaning of what it predicts."""
+"""The crease-conditioned denoiser (§3.2)."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
 
 from diffpalm.diffusion.config import GeneratorSpec
-from diffpalm.diffusion.schedule import signal_and_noise
-from diffpalm.diffusion.spectrum import dct, idct
+from diffpalm.diffusion.noise import SharedNoise
+from diffpalm.diffusion.schedule import alpha_and_sigma, learned_log_variance, step_variance
 from diffpalm.diffusion.unet import UNet
+from diffpalm.network import Network
 
 # Crease maps are +1 on skin and -1 on creases, so 0 is free to mean "no map".
 NO_CREASES = 0.0
+
+
+type Denoiser = Callable[[Tensor], Sequence[Tensor]]  # its output, and any variance blend
 
 
 class Prediction(NamedTuple):
@@ -20,42 +24,39 @@ class Prediction(NamedTuple):
     variance_blend: Tensor | None = None  # see schedule.learned_log_variance
 
 
-class Generator(nn.Module):
-    power: Tensor | None
+class Generator(Network):
+    """The U-Net. Each subclass in preconditioners.py says what it sees and what its output means."""
+
+    spec: GeneratorSpec
 
     def __init__(self, spec: GeneratorSpec) -> None:
         super().__init__()
-        self.spec = spec
+        self.spec, self.shape = spec, (spec.channels, spec.size, spec.size)
         self.unet = UNet(spec.model, spec.channels + 1, spec.channels * (2 if spec.model.learned_variance else 1))
-        self.register_buffer("power", torch.ones(self.shape) if spec.model.spectral else None)
 
-    @property
-    def shape(self) -> tuple[int, int, int]:
-        return self.spec.channels, self.spec.size, self.spec.size
+    def heavy_parts(self) -> list[nn.Module]:
+        return [self.unet]
 
     def forward(self, noisy: Tensor, t: Tensor, creases: Tensor) -> Prediction:
         """Estimate x_0 from x_t (B, C, H, W), times (B,) and crease maps (B, 1, H, W)."""
 
-        def network(x: Tensor) -> Tensor:
-            return self.unet(torch.cat([x, creases], dim=1), t.to(x.device))
+        def network(x: Tensor) -> Sequence[Tensor]:
+            return self.unet(torch.cat([x, creases], dim=1), t.to(x.device)).split(self.spec.channels, dim=1)
 
-        signal, noise = signal_and_noise(t, noisy)
-        if self.power is not None:
-            return Prediction(_wiener_denoise(network, noisy, signal, noise, self.power))
-        output, *blend = network(noisy).split(self.spec.channels, dim=1)
-        clean = signal * noisy - noise * output if self.spec.prediction == "v" else (noisy - noise * output) / signal
-        return Prediction(clean, *blend)
+        return self.precondition(network, noisy, *alpha_and_sigma(t, noisy))
 
+    def precondition(self, network: Denoiser, noisy: Tensor, alpha_t: Tensor, sigma_t: Tensor) -> Prediction:
+        raise NotImplementedError
 
-def _wiener_denoise(
-    network: Callable[[Tensor], Tensor], noisy: Tensor, signal: Tensor, noise: Tensor, power: Tensor
-) -> Tensor:
-    """Karras et al.'s preconditioning, frequency by frequency. With `power` = 1 it is v-prediction.
+    def weighted_error(self, v_error: Tensor, alpha_t: Tensor, sigma_t: Tensor) -> Tensor:
+        """The error whose square is the loss, from the error of v."""
+        return v_error
 
-    Shading carries a million times the power of wrinkles. Here the network sees both at unit variance, and
-    learns only what the best linear filter gets wrong.
-    """
-    deviation = (signal**2 * power + noise**2).sqrt()
-    whitened = dct(noisy) / deviation
-    correction = dct(network(idct(whitened)))
-    return idct((signal * power * whitened - noise * power.sqrt() * correction) / deviation)
+    def fit_statistics(self, batches: Iterable[Tensor]) -> None:
+        """Measure whatever the preconditioner needs to know of the training images."""
+
+    def step_noise(self, noise: SharedNoise, t: int, s: int, blend: Tensor | None, grain: float) -> Tensor:
+        """What a sampler adds on its step from t down to s (Eq. 8)."""
+        unit = noise.step(t, s)
+        variance = step_variance(t, s).to(unit) if blend is None else learned_log_variance(blend, t, s).exp()
+        return variance.sqrt() * unit

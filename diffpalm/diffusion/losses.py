@@ -5,28 +5,23 @@ from typing import NamedTuple
 from torch import Tensor
 
 from diffpalm.diffusion.generator import Generator
-from diffpalm.diffusion.schedule import learned_log_variance, posterior_mean, signal_and_noise, step_variance
-from diffpalm.diffusion.spectrum import dct
+from diffpalm.diffusion.schedule import alpha_and_sigma, learned_log_variance, posterior_mean, step_variance
 
 
-class Denoised(NamedTuple):
+class DiffusionLoss(NamedTuple):
     loss: Tensor
     estimate: Tensor  # of the clean images
 
 
-def denoise(generator: Generator, clean: Tensor, creases: Tensor, t: Tensor, epsilon: Tensor) -> Denoised:
+def diffusion_loss(generator: Generator, clean: Tensor, creases: Tensor, t: Tensor, epsilon: Tensor) -> DiffusionLoss:
     """The mean squared error of ε or of v, plus the variational term where the variance is learned."""
-    signal, noise = signal_and_noise(t, clean)
-    noisy = signal * clean + noise * epsilon
+    alpha_t, sigma_t = alpha_and_sigma(t, clean)
+    noisy = alpha_t * clean + sigma_t * epsilon
     estimate, blend = generator(noisy, t, creases)
-    v_error = (estimate - clean) / noise
-    if generator.power is not None:
-        # Every frequency counts alike. Otherwise a few shading terms swamp the gradient.
-        v_error = dct(v_error) * (signal**2 + noise**2 / generator.power).sqrt()
-    loss = (v_error if generator.spec.prediction == "v" else signal * v_error).square().mean()
+    loss = generator.weighted_error((estimate - clean) / sigma_t, alpha_t, sigma_t).square().mean()
     if blend is not None:
         loss = loss + _variance_loss(clean, estimate.detach(), blend, noisy, t)
-    return Denoised(loss, estimate)
+    return DiffusionLoss(loss, estimate)
 
 
 def _variance_loss(clean: Tensor, estimate: Tensor, blend: Tensor, noisy: Tensor, t: Tensor) -> Tensor:

@@ -7,20 +7,8 @@ from torch import Tensor
 
 from diffpalm.diffusion.config import GeneratorSpec, UNetConfig
 
-SPEC = GeneratorSpec(
-    UNetConfig(
-        widths=[64, 64, 128, 192, 256],
-        blocks=2,
-        patch=1,
-        attention_levels=[],
-        learned_variance=True,
-        spectral=False,
-        dropout=0.2,
-    ),
-    size=128,
-    channels=3,
-    prediction="eps",
-)
+_UNET = UNetConfig([64, 64, 128, 192, 256], 2, 1, [], learned_variance=True, spectral=False, dropout=0.2)
+SPEC = GeneratorSpec(_UNET, size=128, channels=3, prediction="eps")
 
 _OUR_NAMES = {
     "time_embed": "time",
@@ -40,10 +28,6 @@ _OUR_NAMES = {
 
 def rename_tensors(released: Mapping[str, Tensor]) -> dict[str, Tensor]:
     pattern = re.compile("|".join(map(re.escape, _OUR_NAMES)))
-    return {
-        # Their attention uses 1-d convolutions where ours are 1×1.
-        "unet." + pattern.sub(lambda match: _OUR_NAMES[match[0]], name): tensor[..., None]
-        if tensor.ndim == 3
-        else tensor
-        for name, tensor in released.items()
-    }
+    renamed = {"unet." + pattern.sub(lambda match: _OUR_NAMES[match[0]], name): x for name, x in released.items()}
+    # Their attention uses 1-d convolutions where ours are 1×1.
+    return {name: x[..., None] if x.ndim == 3 else x for name, x in renamed.items()}

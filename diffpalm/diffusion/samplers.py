@@ -9,8 +9,7 @@ from torch import Tensor
 from diffpalm.config import configured
 from diffpalm.diffusion.generator import Generator
 from diffpalm.diffusion.noise import SharedNoise
-from diffpalm.diffusion.schedule import CLEAN, learned_log_variance, posterior_mean, sampling_times, step_variance
-from diffpalm.diffusion.spectrum import dct, idct
+from diffpalm.diffusion.schedule import CLEAN, posterior_mean, sampling_times
 from diffpalm.errors import require_range
 
 
@@ -26,31 +25,9 @@ def ancestral(
     for t, s in zip(times, [*times[1:], CLEAN], strict=True):
         clean, blend = generator(x, torch.full((len(x),), t), creases)
         x = posterior_mean(clean.clamp(-1, 1), x, t, s)
-        if s == CLEAN:
-            break
-        if generator.power is not None and grain:
-            x += _grainy_noise(noise, t, s, generator.power, grain)
-        else:
-            variance = step_variance(t, s).to(x) if blend is None else learned_log_variance(blend, t, s).exp()
-            x += variance.sqrt() * noise.step(t, s)
+        if s != CLEAN:
+            x += generator.step_noise(noise, t, s, blend, grain)
     return x
-
-
-def _grainy_noise(noise: SharedNoise, t: int, s: int, power: Tensor, grain: float) -> Tensor:
-    """A step's noise, plus `grain` of the doubt about x_0 that a Gaussian with this spectrum would leave.
-
-    β̃ treats the estimate of x_0 as certain, and long steps then lose about half the variance of fine detail
-    (Bao et al., Analytic-DPM, 2022). Each frequency is split between shared and private noise by its own variance.
-    """
-    power_on_cpu = power.cpu()
-
-    def variance_from(time: int) -> Tensor:
-        return step_variance(time, s).lerp(step_variance(time, s, power_on_cpu), grain).to(power)
-
-    scaled = [
-        (variance_from(high) - variance_from(low)).clamp_min(0).sqrt() * dct(z) for high, low, z in noise.pieces(t, s)
-    ]
-    return idct(torch.stack(scaled).sum(0))
 
 
 # A sampler takes (generator, creases, noise, steps), then the keys of its file in configs/sampler/.

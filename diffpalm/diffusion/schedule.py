@@ -16,8 +16,8 @@ def alpha_bar(t: Tensor | int) -> Tensor:
     return ALPHA_BAR[torch.as_tensor(t).cpu()].view(-1, 1, 1, 1)
 
 
-def signal_and_noise(t: Tensor | int, like: Tensor) -> tuple[Tensor, Tensor]:
-    """(a, s) such that x_t = a·x_0 + s·ε."""
+def alpha_and_sigma(t: Tensor | int, like: Tensor) -> tuple[Tensor, Tensor]:
+    """The scales in x_t = alpha_t·x_0 + sigma_t·ε."""
     return alpha_bar(t).sqrt().to(like), (1 - alpha_bar(t)).sqrt().to(like)
 
 

@@ -29,8 +29,3 @@ def dct(images: Tensor) -> Tensor:
 
 def idct(coefficients: Tensor) -> Tensor:
     return _transform(coefficients, inverse=True)
-
-
-def power_spectrum(images: Tensor) -> Tensor:
-    """The mean square of each DCT coefficient: (B, C, H, W) to (C, H, W)."""
-    return dct(images).square().mean(0)

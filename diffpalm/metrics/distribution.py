@@ -24,10 +24,11 @@ def cmmd(first: np.ndarray, second: np.ndarray) -> float:
     return float(1000 * (xx + yy - 2 * xy))
 
 
-def coverage(points: np.ndarray, manifold: np.ndarray, k: int) -> float:
-    """The share of `points` within reach of some manifold point's k-th neighbour (Kynkäänniemi et al., 2019).
+def precision_recall(generated: np.ndarray, real: np.ndarray, k: int) -> tuple[float, float]:
+    """The share of each set within reach of some point's k-th neighbour in the other (Kynkäänniemi et al., 2019)."""
 
-    Precision is coverage(generated, real), and recall is coverage(real, generated).
-    """
-    radii = np.partition(_squared_distances(manifold, manifold), k, axis=1)[:, k]
-    return float((_squared_distances(points, manifold) <= radii).any(axis=1).mean())
+    def covered(points: np.ndarray, manifold: np.ndarray) -> float:
+        radii = np.partition(_squared_distances(manifold, manifold), k, axis=1)[:, k]
+        return float((_squared_distances(points, manifold) <= radii).any(axis=1).mean())
+
+    return covered(generated, real), covered(real, generated)

@@ -31,9 +31,8 @@ def real_scale(embeddings: np.ndarray, classes: np.ndarray, gallery: np.ndarray)
     # One mislabelled image, or a palm enrolled twice, would otherwise lift the bar above every leak.
     suspect = closest > max(np.median(closest), (np.median(closest) + np.median(own)) / 2)
     match = float(closest[~suspect].max())
-    return Scale(
-        match, max(match, (match + float(np.median(own))) / 2), int((~suspect).sum()), present[suspect].tolist()
-    )
+    copy = max(match, (match + float(np.median(own))) / 2)
+    return Scale(match, copy, int((~suspect).sum()), present[suspect].tolist())
 
 
 def chance_of_matches(matches: int, identities: int, palms: int) -> float:

@@ -131,9 +131,8 @@ class _Survey:
             if with_sample and classes is not None:
                 rows, columns = np.nonzero((rng.random(bins.shape, np.float32) < chance[bins]) & tile.impostor)
                 weights = 1 / chance[bins[rows, columns]]
-                sampled.append(
-                    (tile.scores[rows, columns], classes[tile.rows][rows], classes[tile.columns][columns], weights)
-                )
+                first, second = classes[tile.rows][rows], classes[tile.columns][columns]
+                sampled.append((tile.scores[rows, columns], first, second, weights))
 
         values, counts = (np.concatenate(column) for column in zip(*found, strict=True))
         thresholds = np.unique(np.concatenate([values, self.genuine[wanted[self._bins(self.genuine)]]]))

@@ -12,7 +12,7 @@ from diffpalm.errors import require
 from diffpalm.extras import import_extra
 from diffpalm.personalization.config import PersonalizeConfig
 from diffpalm.personalization.family import Example, Family
-from diffpalm.personalization.objectives import booth_loss
+from diffpalm.personalization.objectives import OBJECTIVES, booth_loss
 from diffpalm.runtime.seeding import torch_stream
 
 
@@ -23,11 +23,8 @@ class Adapter:
         peft.inject_adapter_in_model(config, network.requires_grad_(False))
         self._layers = [layer for layer in network.modules() if isinstance(layer, peft.tuners.lora.LoraLayer)]
         # Named as diffusers' load_lora_weights expects them.
-        self.weights = {
-            "unet." + name.replace(".default", ""): weight
-            for name, weight in network.named_parameters()
-            if weight.requires_grad
-        }
+        trained = ((name, weight) for name, weight in network.named_parameters() if weight.requires_grad)
+        self.weights = {"unet." + name.replace(".default", ""): weight for name, weight in trained}
         for weight in self.weights.values():  # updates this small vanish in half precision
             weight.data = weight.data.float()
 
@@ -62,7 +59,7 @@ class Adapter:
             image, prior = own[step % len(own)], priors[order[step % len(priors)]]
             t = torch.randint(T, (2,), generator=stream)
             noise = torch.randn(2, *image.clean.shape, generator=stream).to(image.clean)
-            loss = booth_loss(config.objective, family, image, prior, t, noise)
+            loss = booth_loss(OBJECTIVES[config.objective], family, image, prior, t, noise)
             scaler.scale(loss.total).backward()
             scaler.unscale_(optimiser)
             norm = nn.utils.clip_grad_norm_(weights, config.clip)

@@ -5,11 +5,11 @@ from pathlib import Path
 
 import numpy as np
 
-from diffpalm.config import locate
+from diffpalm.artifacts.downloads import cached_download
+from diffpalm.artifacts.paths import locate
 from diffpalm.extras import import_extra
 from diffpalm.personalization.alignment import SIDE, TEMPLATE, Face
 from diffpalm.roi.mediapipe_tasks import native_logs_off, open_task
-from diffpalm.runtime.downloads import cached_download
 
 Detector = Callable[[np.ndarray], Face | None]  # uint8 RGB (H, W, 3) to its largest face
 

@@ -6,16 +6,17 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from diffpalm.config import BUNDLED, RECOGNISER_FILE, configured
-from diffpalm.data.lineage import Lineage
-from diffpalm.data.pixels import fit_images, to_bytes
+from diffpalm.artifacts.files import digest_named
+from diffpalm.artifacts.lineage import Lineage
+from diffpalm.artifacts.paths import BUNDLED, RECOGNISER_FILE
+from diffpalm.config import configured
 from diffpalm.errors import require, require_choice
+from diffpalm.evaluation.embedding import ready_recogniser
 from diffpalm.extras import import_extra, loading
 from diffpalm.personalization.alignment import ALIGNMENTS, cut_face
 from diffpalm.personalization.detectors import DETECTORS
+from diffpalm.pixels import fit_images, to_bytes
 from diffpalm.runtime.device import Runtime
-from diffpalm.runtime.files import digest_named
-from diffpalm.stages.embedding import ready_recogniser
 
 
 class FaceEmbedder:

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 from torch import Tensor, nn
 
-from diffpalm.data.lineage import Lineage
+from diffpalm.artifacts.lineage import Lineage
 
 
 class Example(NamedTuple):
@@ -28,7 +28,7 @@ class Family(Protocol):
     def encode(self, image: Tensor, subject: str | int) -> tuple[Tensor, Any]:
         """An Example's first two fields. `subject` is an identity's name, or a prior image's number."""
 
-    def denoise(self, examples: Sequence[Example], t: Tensor, noise: Tensor) -> tuple[Tensor, Tensor]:
+    def diffusion_loss(self, examples: Sequence[Example], t: Tensor, noise: Tensor) -> tuple[Tensor, Tensor]:
         """The mean training loss, and the one-step estimates of the clean examples."""
 
     def decode(self, clean: Tensor) -> Tensor:

@@ -7,37 +7,36 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from diffpalm.config import RECOGNISER_FILE, default_values, typed_config
+from diffpalm.artifacts.files import digest_named
+from diffpalm.artifacts.paths import RECOGNISER_FILE
 from diffpalm.creases.extraction import crease_maps
-from diffpalm.data.pixels import fit_images, to_bytes, to_grey, to_unit
 from diffpalm.diffusion.augmentation import stretch
 from diffpalm.diffusion.config import Sharing, T
-from diffpalm.diffusion.losses import denoise
+from diffpalm.diffusion.losses import diffusion_loss
 from diffpalm.diffusion.noise import SharedNoise
 from diffpalm.errors import require_range
+from diffpalm.evaluation.embedding import ready_recogniser
+from diffpalm.generation.config import GenerateConfig
+from diffpalm.generation.synthesis import Synthesiser
 from diffpalm.personalization.family import Example
+from diffpalm.pixels import fit_images, to_bytes, to_grey, to_neg1_pos1
 from diffpalm.runtime.device import Runtime
-from diffpalm.runtime.files import digest_named
-from diffpalm.stages.config import GenerateConfig
-from diffpalm.stages.embedding import ready_recogniser
-from diffpalm.stages.synthesis import Synthesiser
 
 
 class PalmFamily:
-    def __init__(self, runtime: Runtime, recogniser: str, seed: int, generator: str, sampling_steps: int) -> None:
+    def __init__(
+        self, runtime: Runtime, recogniser: str, sampling: GenerateConfig, generator: str, sampling_steps: int
+    ) -> None:
         require_range("family.sampling_steps", sampling_steps, 2, T)
-        defaults = typed_config(GenerateConfig, default_values("generate"))
-        self._synthesiser = Synthesiser(
-            replace(defaults, generator=generator, steps=sampling_steps, seed=seed), runtime
-        )
+        self._synthesiser = Synthesiser(replace(sampling, generator=generator, steps=sampling_steps), runtime)
         self._generator, self._device = self._synthesiser.generator, runtime.device
-        judge = ready_recogniser(recogniser, runtime)
-        self._recogniser = judge.network.requires_grad_(False)
+        stored = ready_recogniser(recogniser, runtime)
+        self._recogniser = stored.network.requires_grad_(False)
         self.network: nn.Module = self._generator.unet
         # The network has one attention block, at 8×8, so detail has to be learned in its convolutions.
         self.targets = ["conv1", "conv2", "qkv", "project"]
         self.shape = self._generator.shape
-        self.lineage = self._synthesiser.lineage | judge.lineage
+        self.lineage = self._synthesiser.lineage | stored.lineage
         self.inputs = self._synthesiser.inputs | {"recogniser": digest_named("recogniser", recogniser, RECOGNISER_FILE)}
 
     def prior_images(self, numbers: Sequence[int]) -> Iterator[np.ndarray]:
@@ -46,12 +45,12 @@ class PalmFamily:
 
     def encode(self, image: Tensor, subject: str | int) -> tuple[Tensor, Tensor]:
         if isinstance(subject, int):
-            return image, to_unit(self._synthesiser.crease_map(subject), self._device)
-        return stretch(image[None])[0], to_unit(crease_maps(to_grey(image[None]))[0, :1], self._device)
+            return image, to_neg1_pos1(self._synthesiser.crease_map(subject), self._device)
+        return stretch(image[None])[0], to_neg1_pos1(crease_maps(to_grey(image[None]))[0, :1], self._device)
 
-    def denoise(self, examples: Sequence[Example], t: Tensor, noise: Tensor) -> tuple[Tensor, Tensor]:
+    def diffusion_loss(self, examples: Sequence[Example], t: Tensor, noise: Tensor) -> tuple[Tensor, Tensor]:
         clean, creases, _ = zip(*examples, strict=True)
-        return denoise(self._generator, torch.stack(clean), torch.stack(creases), t, noise)
+        return diffusion_loss(self._generator, torch.stack(clean), torch.stack(creases), t, noise)
 
     def decode(self, clean: Tensor) -> Tensor:
         return clean

@@ -1,6 +1,7 @@
 """Filling a dataset folder with new images of known identities, one adapter each."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -8,23 +9,26 @@ import numpy as np
 import torch
 from tqdm import tqdm
 
+from diffpalm.artifacts.records import Kind
+from diffpalm.artifacts.weights import load_weights, save_weights
 from diffpalm.config import configured
 from diffpalm.data.datasets import Palms
-from diffpalm.data.generated import DatasetFolder, write_files
+from diffpalm.data.generated import DatasetFolder
 from diffpalm.data.images import read_batches
-from diffpalm.data.pixels import to_unit
 from diffpalm.errors import require
+from diffpalm.generation.config import GenerateConfig
+from diffpalm.generation.writing import write_files, write_preview
 from diffpalm.personalization.adapter import Adapter
 from diffpalm.personalization.config import PersonalizeConfig
 from diffpalm.personalization.family import Example, Family
+from diffpalm.personalization.objectives import OBJECTIVES
 from diffpalm.personalization.palms import PalmFamily
 from diffpalm.personalization.stable_diffusion import StableDiffusionFamily
+from diffpalm.pixels import to_neg1_pos1
 from diffpalm.runtime.device import Runtime
 from diffpalm.runtime.seeding import derive_seed
-from diffpalm.runtime.weights import load_weights, save_weights
-from diffpalm.stages.dataset_writing import write_preview
 
-# A family takes (runtime, recogniser, seed), then the keys of its file in configs/family/.
+# A family takes (runtime, recogniser, sampling), then the keys of its file in configs/family/.
 FAMILIES: dict[str, Callable[..., Family]] = {"palm": PalmFamily, "stable_diffusion": StableDiffusionFamily}
 
 
@@ -34,13 +38,13 @@ def _without_paths(options: dict[str, Any]) -> dict[str, Any]:
 
 
 class Personalizer:
-    def __init__(self, config: PersonalizeConfig, palms: Palms, runtime: Runtime) -> None:
+    def __init__(self, config: PersonalizeConfig, palms: Palms, runtime: Runtime, sampling: GenerateConfig) -> None:
         self.config, self.palms, self.runtime, self.names = config, palms, runtime, palms.identities
         self._rows: list[list[int]] = [[] for _ in self.names]
         for row, index in enumerate(palms.classes()):
             self._rows[index].append(row)
         options = {key: value for key, value in config.family.items() if key != "recipe"}
-        fixed = {"runtime": runtime, "recogniser": config.recogniser, "seed": config.seed}
+        fixed = {"runtime": runtime, "recogniser": config.recogniser, "sampling": replace(sampling, seed=config.seed)}
         self.family = configured("family", FAMILIES, options, **fixed)()
         # Files count by their contents, which the family has digested, and not by their paths.
         self.inputs = self.family.inputs | {"family": _without_paths(options)}
@@ -50,7 +54,7 @@ class Personalizer:
     def check_images(self) -> None:
         """A bad file or a missing face fails now, not hours from now."""
         for identity, name in enumerate(self.names, 1):
-            images = to_unit(self._pixels(identity), self.runtime.device)
+            images = to_neg1_pos1(self._pixels(identity), self.runtime.device)
             require(
                 not self._needs_embeddings or any(self.family.embed(image) is not None for image in images),
                 f"the detector finds no face in any image of {name}, so objective={self.config.objective} cannot apply",
@@ -65,19 +69,16 @@ class Personalizer:
         priors = self._prior_examples(dataset) if untrained else []
         mine = lacking[runtime.rank :: runtime.world]
         for identity in tqdm(mine, f"Personalizing ({runtime})", unit="identity", disable=not runtime.is_main):
-            name, seed, path = (
-                self.names[identity - 1],
-                derive_seed(config.seed, identity, 0),
-                dataset.adapter(identity),
-            )
+            name, path = self.names[identity - 1], dataset.adapter(identity)
+            seed = derive_seed(config.seed, identity, 0)
             own = [self._example(pixels, name) for pixels in self._pixels(identity)]
             if identity in untrained:
                 recognised = self.adapter.fit(self.family, own, priors, config, seed, runtime.loss_scaler())
                 path.parent.mkdir(exist_ok=True)
                 record = {"identity": name, "steps": config.steps, "identity_steps": recognised}
-                save_weights(path, "adapter", self.adapter.weights, base=self.family.inputs, **record)
+                save_weights(path, Kind.ADAPTER, self.adapter.weights, base=self.family.inputs, **record)
             elif config.steps:
-                self.adapter.load(load_weights(path, "adapter")[0])
+                self.adapter.load(load_weights(path, Kind.ADAPTER)[0])
             samples = [sample for _, sample in dataset.missing([identity], config.samples)]
             images = zip(samples, self.family.sample(own, name, seed, samples), strict=True)
             write_files([(dataset.image(identity, sample), pixels)] for sample, pixels in images)
@@ -85,11 +86,11 @@ class Personalizer:
 
     def write_preview(self, dataset: DatasetFolder) -> None:
         """New images only: the folder may be shared more widely than the photos."""
-        write_preview(dataset, range(1, len(self.names) + 1), self.config.samples, 128, self.family.shape[0])
+        write_preview(dataset, range(1, len(self.names) + 1), self.config.samples, (self.family.shape[0], 128, 128))
 
     @property
     def _needs_embeddings(self) -> bool:
-        return self.config.objective != "dreambooth" and self.config.steps > 0
+        return OBJECTIVES[self.config.objective].references > 0 and self.config.steps > 0
 
     def _pixels(self, identity: int) -> np.ndarray:
         channels, size, _ = self.family.shape
@@ -97,7 +98,7 @@ class Personalizer:
 
     @torch.no_grad()
     def _example(self, pixels: np.ndarray, subject: str | int) -> Example:
-        image = to_unit(pixels, self.runtime.device)
+        image = to_neg1_pos1(pixels, self.runtime.device)
         embedding = self.family.embed(image) if self._needs_embeddings else None
         return Example(*self.family.encode(image, subject), embedding)
 
@@ -115,7 +116,7 @@ class Personalizer:
         stored = (pixels for batch in read_batches(paths, size, channels) for pixels in batch)
         priors = [self._example(pixels, number) for number, pixels in enumerate(stored, 1)]
         require(
-            self.config.objective != "id_booth" or any(prior.embedding is not None for prior in priors),
-            "the detector finds no face in any prior image, so objective=id_booth has no negatives",
+            OBJECTIVES[self.config.objective].references < 2 or any(prior.embedding is not None for prior in priors),
+            f"the detector finds no face in any prior image, so objective={self.config.objective} has no negatives",
         )
         return priors

@@ -9,16 +9,17 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from diffpalm.artifacts.files import digest_files
 from diffpalm.config import typed_config
-from diffpalm.data.pixels import to_bytes
 from diffpalm.diffusion.config import T
 from diffpalm.errors import require, require_range
 from diffpalm.extras import import_extra, loading
+from diffpalm.generation.config import GenerateConfig
 from diffpalm.personalization.faces import FaceEmbedder
 from diffpalm.personalization.family import Example
 from diffpalm.personalization.prompts import Prompts
+from diffpalm.pixels import to_bytes
 from diffpalm.runtime.device import Runtime
-from diffpalm.runtime.files import digest_files
 from diffpalm.runtime.seeding import derive_seed, torch_stream
 
 
@@ -27,7 +28,7 @@ class StableDiffusionFamily:
         self,
         runtime: Runtime,
         recogniser: str,
-        seed: int,
+        sampling: GenerateConfig,
         model: str,
         sampling_steps: int,
         guidance: float,
@@ -37,7 +38,7 @@ class StableDiffusionFamily:
     ) -> None:
         require_range("family.sampling_steps", sampling_steps, 1, T - 1)
         require_range("family.guidance", guidance, 0)
-        self._prompts, self._seed, self._device = typed_config(Prompts, prompts), seed, runtime.device
+        self._prompts, self._seed, self._device = typed_config(Prompts, prompts), sampling.seed, runtime.device
         self._sampling = {"num_inference_steps": sampling_steps, "guidance_scale": guidance, "output_type": "latent"}
         self.embed = FaceEmbedder(detector, alignment, recogniser, runtime)
         self.pipeline, folder = _load_pipeline(model, runtime)
@@ -46,9 +47,7 @@ class StableDiffusionFamily:
         side = self.pipeline.unet.config.sample_size * self.pipeline.vae_scale_factor
         self.shape, self.lineage = (3, side, side), self.embed.lineage
         # A name with a second dot is a variant, such as fp16, which is not loaded.
-        files = (
-            path for kind in ("safetensors", "json") for path in folder.glob(f"*/*.{kind}") if "." not in path.stem
-        )
+        files = (path for path in folder.glob("*/*") if path.suffixes in ([".safetensors"], [".json"]))
         self.inputs = {"model": digest_files(sorted(files)), "recogniser": self.embed.digest}
         self._encoded = functools.lru_cache(2)(self._encode_prompt)
 
@@ -61,17 +60,17 @@ class StableDiffusionFamily:
         prompt = self._prompts.of_class() if isinstance(subject, int) else self._prompts.of_identity(subject)
         return latent, self._encoded(prompt)
 
-    def denoise(self, examples: Sequence[Example], t: Tensor, noise: Tensor) -> tuple[Tensor, Tensor]:
+    def diffusion_loss(self, examples: Sequence[Example], t: Tensor, noise: Tensor) -> tuple[Tensor, Tensor]:
         scheduler, clean = self.pipeline.scheduler, torch.stack([example.clean for example in examples])
         added = {key: torch.cat([example.condition[key] for example in examples]) for key in examples[0].condition}
-        kept = scheduler.alphas_cumprod.cpu()[t].view(-1, 1, 1, 1).to(clean)
-        signal, spread = kept.sqrt(), (1 - kept).sqrt()
-        noisy = signal * clean + spread * noise
+        alpha_bar = scheduler.alphas_cumprod.cpu()[t].view(-1, 1, 1, 1).to(clean)
+        alpha_t, sigma_t = alpha_bar.sqrt(), (1 - alpha_bar).sqrt()
+        noisy = alpha_t * clean + sigma_t * noise
         output = self.network(noisy, t.to(self._device), added.pop("tokens"), added_cond_kwargs=added).sample.float()
         if scheduler.config.prediction_type == "v_prediction":
-            target, estimate = signal * noise - spread * clean, signal * noisy - spread * output
+            target, estimate = alpha_t * noise - sigma_t * clean, alpha_t * noisy - sigma_t * output
         else:
-            target, estimate = noise, (noisy - spread * output) / signal
+            target, estimate = noise, (noisy - sigma_t * output) / alpha_t
         return (output - target).square().mean(), estimate
 
     def decode(self, clean: Tensor) -> Tensor:

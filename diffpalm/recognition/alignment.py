@@ -4,6 +4,8 @@ Soft keypoints follow the palm wherever it lies. They need no labels: two views 
 by a known amount, must be sent to the same place.
 """
 
+from typing import Self
+
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
@@ -16,7 +18,7 @@ _TRAINING_SHIFT, _TRAINING_LOG_SIZE = 0.25, 0.15
 _PULL_TO_CENTRE = 0.15  # without it, any place would do as the standard one
 
 
-def look_through(
+def resample_window(
     images: Tensor, centre: Tensor, side: int, size: Tensor | float = 1, padding: str = "border"
 ) -> Tensor:
     """The windows at `centre` (B, 2) in images that span -1 to 1, `size` times as wide, as (side, side) images."""
@@ -28,6 +30,7 @@ def look_through(
 
 class Aligner(nn.Module):
     blur: Tensor
+    frozen = False
 
     def __init__(self) -> None:
         super().__init__()
@@ -51,12 +54,19 @@ class Aligner(nn.Module):
         plain, mirrored = self._locate(torch.cat([middle, middle.flip(-1)])).unflatten(0, (2, -1))
         return (plain + mirrored * mirrored.new_tensor([-1, 1])) / 2
 
+    def freeze(self) -> None:
+        self.frozen = True
+        self.requires_grad_(False).eval()
+
+    def train(self, mode: bool = True) -> Self:
+        return super().train(mode and not self.frozen)
+
     def loss(self, images: Tensor, mates: Tensor) -> Tensor:
         """Row i of `mates` shows the palm of row i of `images`."""
         views = self._thumbnails(torch.cat([images, mates]))
         draws = 2 * torch.rand(len(views), 3, device=views.device) - 1
         shift, size = _TRAINING_SHIFT * draws[:, :2], (_TRAINING_LOG_SIZE * draws[:, 2:]).exp()
-        views = look_through(views, shift, _SIDE - 2 * _MARGIN, size * (1 - 2 * _MARGIN / _SIDE), "reflection")
+        views = resample_window(views, shift, _SIDE - 2 * _MARGIN, size * (1 - 2 * _MARGIN / _SIDE), "reflection")
         found = self._locate(views + 0.5 * torch.rand_like(views[..., :1, :1]) * torch.randn_like(views))
         places = shift + size * found  # in the image that was not moved
         disagreement = F.smooth_l1_loss(places[: len(images)], places[len(images) :], beta=0.03)

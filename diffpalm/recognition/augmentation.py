@@ -8,7 +8,7 @@ from torch import Tensor
 
 from diffpalm.recognition.config import AugmentConfig
 from diffpalm.recognition.filters import blur, blur_matrix
-from diffpalm.recognition.orientation import orient
+from diffpalm.recognition.orientation import orient_each
 from diffpalm.recognition.randaugment import DRAWS_PER_OP, rand_augment
 
 _WARP_KNOTS = 4
@@ -23,22 +23,18 @@ def draws_needed(config: AugmentConfig) -> int:
 def augment(images: Tensor, draws: Tensor, config: AugmentConfig) -> Tensor:
     """(B, C, H, W) in [-1, 1], with uniform draws (B, draws_needed) on the CPU."""
     pose, warp, camera, shading = (2 * draws[:, : sum(_DRAWS)].to(images.device) - 1).split(_DRAWS, dim=1)
-    if config.mirror:  # by a late digit of the turn's draw, which is as good as a draw of its own
-        images = orient(images, (draws[:, 0] * 1024).long() % 2)
+    if config.mirror:  # by a late digit of the rotation's draw, which is as good as a draw of its own
+        images = orient_each(images, (draws[:, 0] * 1024).long() % 2)
     if config.turn or config.shift or config.scale or config.warp:
         images = _move(images, pose, warp, config)
-    gamma, softness, grain, luck = camera.T[..., None, None, None]
+    gamma, softness, grain, damage_draw = camera.T[..., None, None, None]
     if config.light:
-        gain = F.interpolate(
-            torch.exp(config.light * (shading.reshape(-1, 1, 3, 3) - 1) / 2),
-            images.shape[2:],
-            mode="bilinear",
-            align_corners=True,
-        )
+        gain = torch.exp(config.light * (shading.reshape(-1, 1, 3, 3) - 1) / 2)
+        gain = F.interpolate(gain, images.shape[2:], mode="bilinear", align_corners=True)
         images = 2 * gain * (images / 2 + 0.5).clamp(1e-3, 1) ** torch.exp(config.light * gamma) - 1
     # Half of the images get no blur, and half no noise. The damaged few get much more of one or the other.
     sigma, share = config.blur * softness.clamp_min(0), config.noise * grain.clamp_min(0)
-    damaged = luck < 2 * config.damage - 1
+    damaged = damage_draw < 2 * config.damage - 1
     sigma = torch.where(damaged & (grain < 0), _HEAVY_BLUR * (softness + 1) / 2, sigma)
     share = torch.where(damaged & (grain > 0), _HEAVY_NOISE * grain, share)
     if len(rows := (sigma.flatten() > 0.2).nonzero()[:, 0]):  # less than that changes no pixel
@@ -53,8 +49,8 @@ def _move(images: Tensor, pose: Tensor, warp: Tensor, config: AugmentConfig) -> 
     """A rigid motion, a stretch and a smooth warp, in one resampling."""
     angle = math.radians(config.turn) * pose[:, 0]
     zoom = torch.exp(config.scale * (pose[:, 1:2] + 0.5 * pose[:, 2:4]))
-    turned = torch.stack([angle.cos(), -angle.sin(), angle.sin(), angle.cos()], dim=1).view(-1, 2, 2)
-    theta = torch.cat([turned * zoom[..., None], 2 * config.shift * pose[:, 4:6, None]], dim=2)
+    rotation = torch.stack([angle.cos(), -angle.sin(), angle.sin(), angle.cos()], dim=1).view(-1, 2, 2)
+    theta = torch.cat([rotation * zoom[..., None], 2 * config.shift * pose[:, 4:6, None]], dim=2)
     # The field is smooth, so it is built coarse and enlarged.
     coarse = 17
     field = F.affine_grid(theta, [len(images), 1, coarse, coarse], align_corners=True).permute(0, 3, 1, 2)

@@ -123,9 +123,4 @@ def vit(channels: int, size: int) -> Backbone:
 
 
 # A backbone takes (channels, size), then the keys of its file in configs/backbone/.
-BACKBONES: dict[str, Callable[..., Backbone]] = {
-    "compact": compact,
-    "iresnet": iresnet,
-    "mobilefacenet": mobilefacenet,
-    "vit": vit,
-}
+BACKBONES: dict[str, Callable[..., Backbone]] = {each.__name__: each for each in (compact, iresnet, mobilefacenet, vit)}

@@ -3,10 +3,9 @@
 from dataclasses import dataclass
 from typing import Any
 
-from diffpalm.config import CommandConfig
-from diffpalm.errors import require, require_choice, require_positive, require_range
+from diffpalm.errors import SHARE, require_choice, require_ranges
 
-_ORIENTATION_COUNTS = (1, 2, 4, 8)
+ORIENTATION_COUNTS = (1, 2, 4, 8)
 
 
 @dataclass
@@ -25,60 +24,28 @@ class RecogniserSpec:
     quality_head: bool
 
     def __post_init__(self) -> None:
-        require_range("size", self.size, 32, 512)
+        require_ranges(self, size=(32, 512), align=SHARE, local_contrast=(0, 64), parts=(1, 16), part_size=(2, 1024))
+        require_ranges(self, whiten=(0, 4096))
         require_choice("colour", self.colour, ("grey", "rgb"))
-        require_range("align", self.align, 0, 1)
-        require_range("local_contrast", self.local_contrast, 0, 64)
-        require_range("parts", self.parts, 1, 16)
-        require_range("part_size", self.part_size, 2, 1024)
-        require_choice("views", self.views, _ORIENTATION_COUNTS)
-        require_range("whiten", self.whiten, 0, 4096)
+        require_choice("views", self.views, ORIENTATION_COUNTS)
 
 
 @dataclass
 class AugmentConfig:
-    mirror: bool
-    turn: float
-    shift: float
-    scale: float
-    warp: float
-    light: float
-    blur: float
-    noise: float
-    damage: float
-    rand_ops: int
-    rand_magnitude: int
+    """Each kind of change is off unless it is set."""
+
+    mirror: bool = False
+    turn: float = 0
+    shift: float = 0
+    scale: float = 0
+    warp: float = 0
+    light: float = 0
+    blur: float = 0
+    noise: float = 0
+    damage: float = 0
+    rand_ops: int = 0
+    rand_magnitude: int = 1
 
     def __post_init__(self) -> None:
-        require_range("augment.turn", self.turn, 0, 180)
-        for key in ("shift", "scale", "warp", "light", "noise", "damage"):
-            require_range(f"augment.{key}", getattr(self, key), 0, 1)
-        require_range("augment.blur", self.blur, 0, 16)
-        require_range("augment.rand_ops", self.rand_ops, 0, 16)
-        require_range("augment.rand_magnitude", self.rand_magnitude, 1, 30)
-
-
-@dataclass
-class MarginConfig(CommandConfig):
-    """The classification task that a recogniser learns from."""
-
-    loss: str
-    margin: float
-    logit_scale: float
-    margin_warmup: float
-    sampled_classes: int
-    orientations: int
-    augment: AugmentConfig
-    patience: int | None
-
-    def __post_init__(self) -> None:
-        require_choice("loss", self.loss, ("arcface", "cosface"))
-        require_range("margin", self.margin, 0, 1.5)
-        require_positive("logit_scale", self.logit_scale)
-        require_range("margin_warmup", self.margin_warmup, 0, 1)
-        require_range("sampled_classes", self.sampled_classes, 2)
-        require_choice("orientations", self.orientations, _ORIENTATION_COUNTS)
-        require(self.orientations == 1 or not self.augment.mirror, "augment.mirror needs orientations=1")
-        if self.patience is not None:
-            require_range("patience", self.patience, 1)
-        super().__post_init__()
+        require_ranges(self, "augment.", turn=(0, 180), shift=SHARE, scale=SHARE, warp=SHARE, light=SHARE, noise=SHARE)
+        require_ranges(self, "augment.", damage=SHARE, blur=(0, 16), rand_ops=(0, 16), rand_magnitude=(1, 30))

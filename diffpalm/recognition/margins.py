@@ -57,11 +57,8 @@ class MarginClassifier(nn.Module):
             own_cosine = own.mean(1)
         targets = labels.expand(len(logits), -1)
         logits.scatter_(2, targets[..., None], self.scale * self.apply_margin(own, margin).T[..., None])
-        return Classified(
-            F.cross_entropy(logits.flatten(0, 1), targets.flatten()),
-            (own_cosine > nearest_other).float().mean(),
-            own_cosine / (nearest_other + 1 + 1e-9),
-        )
+        loss, right = F.cross_entropy(logits.flatten(0, 1), targets.flatten()), own_cosine > nearest_other
+        return Classified(loss, right.float().mean(), own_cosine / (nearest_other + 1 + 1e-9))
 
 
 def quality_loss(quality: Tensor, certainty: Tensor) -> Tensor:

@@ -6,7 +6,8 @@ from torch import Tensor, nn
 
 from diffpalm.config import configured
 from diffpalm.errors import require
-from diffpalm.recognition.alignment import Aligner, look_through
+from diffpalm.network import Network
+from diffpalm.recognition.alignment import Aligner, resample_window
 from diffpalm.recognition.backbones import BACKBONES
 from diffpalm.recognition.config import RecogniserSpec
 from diffpalm.recognition.filters import blur_matrix, local_contrast
@@ -22,7 +23,8 @@ def _parts_head(width: int, side: int, parts: int, part_size: int) -> nn.Module:
     return nn.Sequential(window, nn.BatchNorm2d(part_size, affine=False))
 
 
-class Recogniser(nn.Module):
+class Recogniser(Network):
+    spec: RecogniserSpec
     blur: Tensor
 
     def __init__(self, spec: RecogniserSpec) -> None:
@@ -43,7 +45,6 @@ class Recogniser(nn.Module):
         self.train()
 
     def heavy_parts(self) -> list[nn.Module]:
-        """The modules that may run in low precision."""
         return [self.trunk, self.aligner.trunk] if self.aligner else [self.trunk]
 
     def aligned(self, images: Tensor) -> Tensor:
@@ -52,7 +53,7 @@ class Recogniser(nn.Module):
             return images
         with torch.no_grad():
             centre = self.spec.align * self.aligner(images)
-        return look_through(images, centre, self.spec.size)
+        return resample_window(images, centre, self.spec.size)
 
     def feature_map(self, images: Tensor) -> Tensor:
         """(B, C, H, W) in [-1, 1] to the backbone's features, in float32: all that follows stays in it."""

@@ -34,9 +34,7 @@ def open_detector(path: Path) -> Iterator[Detector]:
     def detect(image: np.ndarray) -> np.ndarray | None:
         found = landmarker.detect(mediapipe.Image(mediapipe.ImageFormat.SRGB, np.ascontiguousarray(image)))
         height, width = image.shape[:2]
-        hands = [
-            np.array([complex(p.x * width - 0.5, p.y * height - 0.5) for p in hand]) for hand in found.hand_landmarks
-        ]
+        hands = [np.array([p.x * width + 1j * p.y * height for p in h]) - (0.5 + 0.5j) for h in found.hand_landmarks]
         return max(hands, key=lambda hand: abs(wrist_to_knuckles(hand)), default=None)
 
     with landmarker:
@@ -57,9 +55,8 @@ def find_hand(photo: np.ndarray, detect: Detector) -> np.ndarray | None:
     height, width = photo.shape[:2]
     # A margin helps with a hand that fills the frame. Other turns and zooms get more chances at a hard one.
     for across in (1.3, 1.3j, -1.8, -1j, 2.5 * 1j**0.5, 0.6):
-        hand = _in_view(
-            photo, Frame.around(complex(width - 1, height - 1) / 2, across * max(height, width), _SIDE), detect
-        )
+        view = Frame.around(complex(width - 1, height - 1) / 2, across * max(height, width), _SIDE)
+        hand = _in_view(photo, view, detect)
         for _ in range(2):
             hand = None if hand is None else _upright_average(photo, hand, detect)
         if hand is not None:

@@ -1,1 +1,1 @@
-"""Devices, ranks, output folders, stored weights and the training loop."""
+"""Devices, precision, ranks, signals and seeding."""

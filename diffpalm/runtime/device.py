@@ -15,7 +15,7 @@ import torch.distributed as dist
 from torch import Tensor, nn
 
 from diffpalm.errors import InputError, require
-from diffpalm.runtime.config import RuntimeConfig, world_size
+from diffpalm.runtime.config import RuntimeConfig, say, world_size
 
 
 @dataclass(frozen=True)
@@ -34,18 +34,19 @@ class Runtime:
         ranks = f", {self.world} ranks" if self.world > 1 else ""
         return f"{self.device.type}, {str(self.dtype).removeprefix('torch.')}{ranks}"
 
-    def accelerate(self, network: nn.Module, passes: float = 0) -> None:
+    def accelerate(self, network: nn.Module, passes: float = 0, compiles_on_cpu: bool = False) -> None:
         """Make `network` run in our precision and layout, in place, compiled if `passes` images will repay that.
 
+        On a CPU, compiling gains nothing for most networks, so one that does gain says so.
         Copy a network before this, not after: the new forward stays bound to the original.
         """
         network.to(self.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
         forward = network.forward
         if self.dtype != torch.float32:
             forward = torch.autocast(self.device.type, self.dtype)(forward)
-        if self.compile == "true" or (self.compile == "auto" and self._repays_compiling(passes)):
+        if self.compile == "true" or (self.compile == "auto" and self._repays_compiling(passes, compiles_on_cpu)):
             if self.compile == "auto":
-                self.say("Compiling the network, which can take a minute or two. compile=false skips it.")
+                say("Compiling the network, which can take a minute or two. compile=false skips it.")
             torch._dynamo.config.suppress_errors = self.compile == "auto"  # a broken toolchain then runs eagerly
             forward = torch.compile(forward, dynamic=False)
         network.forward = forward  # type: ignore[method-assign]
@@ -54,9 +55,9 @@ class Runtime:
         """Small gradients vanish in float16 unless the loss is scaled up. In other types it does nothing."""
         return torch.amp.GradScaler(self.device.type, 2.0**12, enabled=self.dtype == torch.float16)
 
-    def _repays_compiling(self, passes: float) -> bool:
-        threshold = {"cpu": 40_000, "cuda": 2_000_000}.get(self.device.type, float("inf"))
-        return passes / self.world >= threshold and shutil.which(os.environ.get("CXX", "c++")) is not None
+    def _repays_compiling(self, passes: float, on_cpu: bool) -> bool:
+        threshold = {"cpu": 40_000 if on_cpu else None, "cuda": 2_000_000}.get(self.device.type)
+        return bool(threshold and passes / self.world >= threshold and shutil.which(os.environ.get("CXX", "c++")))
 
     def total(self, *values: Tensor | float) -> list[float]:
         """Each value summed over the ranks. Every rank waits here for the others."""
@@ -79,10 +80,6 @@ class Runtime:
         if isinstance(outcome[0], Exception):
             raise outcome[0]
         return outcome[0]
-
-    def say(self, message: str) -> None:
-        if self.is_main:
-            print(message, flush=True)
 
 
 def choose_runtime(config: RuntimeConfig) -> Runtime:

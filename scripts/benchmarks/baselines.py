@@ -14,11 +14,11 @@ from torchvision.datasets import ImageFolder
 
 from diffpalm.creases.extraction import crease_energy, strongest
 from diffpalm.diffusion.generator import Generator
-from diffpalm.diffusion.losses import denoise
+from diffpalm.diffusion.losses import diffusion_loss
 from diffpalm.recognition.margins import MarginClassifier
 from diffpalm.recognition.recogniser import Recogniser
 
-TO_UNIT = [transforms.Grayscale(), transforms.ToTensor(), transforms.Normalize(0.5, 0.5)]
+TO_NEG1_POS1 = [transforms.Grayscale(), transforms.ToTensor(), transforms.Normalize(0.5, 0.5)]
 
 
 def with_creases(image: Tensor) -> Tensor:
@@ -29,15 +29,17 @@ def with_creases(image: Tensor) -> Tensor:
 def diffusion_rate(generator: Generator, folder: Path, batch_size: int, steps: int) -> float:
     def loss(both: Tensor, labels: Tensor) -> Tensor:
         clean, creases = both.split(1, dim=1)
-        return denoise(generator, clean, creases, torch.randint(1000, (len(clean),)), torch.randn_like(clean)).loss
+        return diffusion_loss(
+            generator, clean, creases, torch.randint(1000, (len(clean),)), torch.randn_like(clean)
+        ).loss
 
     return _images_a_second(
-        generator, loss, ImageFolder(folder, transforms.Compose([*TO_UNIT, with_creases])), batch_size, steps
+        generator, loss, ImageFolder(folder, transforms.Compose([*TO_NEG1_POS1, with_creases])), batch_size, steps
     )
 
 
 def recognition_rate(recogniser: Recogniser, folder: Path, batch_size: int, steps: int) -> float:
-    images = ImageFolder(folder, transforms.Compose([transforms.RandAugment(4, 4), *TO_UNIT]))
+    images = ImageFolder(folder, transforms.Compose([transforms.RandAugment(4, 4), *TO_NEG1_POS1]))
     classifier = MarginClassifier(2 * len(images.classes), *recogniser.part_shape, "cosface", 24)
     model = nn.ModuleList([recogniser, classifier.to(next(recogniser.parameters()).device)])
     return _images_a_second(

@@ -18,29 +18,31 @@ from torch.utils.data import DataLoader
 from torch.utils.flop_counter import FlopCounterMode
 
 import diffpalm
-from diffpalm.config import default_values, typed_config
-from diffpalm.data.lineage import Lineage
-from diffpalm.diffusion.config import Sharing, T
+from diffpalm.artifacts.lineage import Lineage
+from diffpalm.artifacts.models import load_generator
+from diffpalm.composer import load_config
+from diffpalm.diffusion.config import T
 from diffpalm.diffusion.generator import Generator
 from diffpalm.diffusion.noise import SharedNoise
 from diffpalm.diffusion.official import SPEC
+from diffpalm.diffusion.preconditioners import build_generator
 from diffpalm.diffusion.samplers import build_sampler
+from diffpalm.generation.config import GenerateConfig
+from diffpalm.generation.synthesis import best_batch_size
 from diffpalm.metrics.pairs import cosine_pairs, matrix_pairs
 from diffpalm.metrics.verification import verify_pairs
-from diffpalm.runtime.config import LoopConfig
 from diffpalm.runtime.device import Runtime, choose_runtime, start_runtime
-from diffpalm.runtime.loop import Task, Trainer
-from diffpalm.stages.classification import ClassificationTask
-from diffpalm.stages.config import GenerateConfig
-from diffpalm.stages.denoising import DenoisingTask
-from diffpalm.stages.models import load_generator
-from diffpalm.stages.synthesis import best_batch_size
-from diffpalm.stages.training_data import TrainingData
-from diffpalm.train_diffusion import TrainDiffusionConfig
-from diffpalm.train_recog import TrainRecogConfig, starting_recogniser
+from diffpalm.training.config import LoopConfig, TrainDiffusionConfig, TrainRecogConfig
+from diffpalm.training.data import TrainingData
+from diffpalm.training.generator_task import GeneratorTask
+from diffpalm.training.initialisation import starting_recogniser
+from diffpalm.training.loop import Trainer
+from diffpalm.training.recogniser_batches import RecogniserBatches
+from diffpalm.training.recogniser_task import RecogniserTask
+from diffpalm.training.task import Task, Validator
 
-GENERATE = typed_config(GenerateConfig, default_values("generate"))
-RUNTIME = choose_runtime(GENERATE)
+GENERATE = load_config("generate", GenerateConfig)
+RUNTIME = choose_runtime(GENERATE.runtime)
 COMPILED = replace(RUNTIME, compile="true")
 ON_CPU = RUNTIME.device.type == "cpu"
 
@@ -64,7 +66,7 @@ def step_seconds(generator: Generator, batches: tuple[int, ...]) -> float:
 
     def at(batch: int) -> float:
         creases = torch.ones(batch, 1, *generator.shape[1:], device=RUNTIME.device)
-        noise = SharedNoise(Sharing(GENERATE.K), 0, [1] * batch, range(batch), generator.shape, RUNTIME.device)
+        noise = SharedNoise(GENERATE.sharing, 0, [1] * batch, range(batch), generator.shape, RUNTIME.device)
         return seconds(lambda: build_sampler(GENERATE.sampler, 3)(generator, creases, noise).cpu()) / batch / 3
 
     return min(map(at, batches))
@@ -82,12 +84,12 @@ def flop_rate(generator: Generator) -> Callable[[float], str]:
 
 def generation(work: Path) -> None:
     batches = (1, 2, 4) if ON_CPU else (20, 64)
-    baseline = step_seconds(Generator(SPEC).to(RUNTIME.device).eval(), batches) * T
+    baseline = step_seconds(build_generator(SPEC).to(RUNTIME.device).eval(), batches) * T
     plain, compiled = (load_generator(GENERATE.generator).network.to(RUNTIME.device) for _ in range(2))
     rate, best = flop_rate(plain), (best_batch_size(plain.spec, RUNTIME.device),)
     rows = {"Baseline": baseline, f"{GENERATE.steps} steps": baseline / T * GENERATE.steps}
     rows["The bundled network"] = step_seconds(plain, tuple(4 * batch for batch in batches)) * GENERATE.steps
-    start_runtime(GENERATE).accelerate(plain.unet)
+    start_runtime(GENERATE.runtime).accelerate(plain.unet)
     COMPILED.accelerate(compiled.unet)
     for title, generator in ((f"{RUNTIME}, channels last", plain), ("Compiled", compiled)):
         each = step_seconds(generator, best)
@@ -101,7 +103,7 @@ def generation(work: Path) -> None:
 
 @torch.no_grad()
 def official(work: Path) -> None:
-    generator = Generator(SPEC).to(RUNTIME.device).eval()
+    generator = build_generator(SPEC).to(RUNTIME.device).eval()
     for weight in generator.parameters():  # its branches start at zero, and would agree in any precision
         weight += 0.01 * torch.randn_like(weight)
     inputs = (
@@ -111,7 +113,7 @@ def official(work: Path) -> None:
     rate, expected = flop_rate(generator), generator.unet(*inputs)
     baseline = seconds(lambda: generator.unet(*inputs).cpu(), 5) / len(expected)
     row("float32, eager", f"{1000 * baseline:.1f} ms")
-    start_runtime(GENERATE)
+    start_runtime(GENERATE.runtime)
     for title, runtime in (("Eager", RUNTIME), ("Compiled", COMPILED)):
         vars(generator.unet).pop("forward", None)
         runtime.accelerate(generator.unet)
@@ -124,7 +126,7 @@ def step_times(task: Task, config: LoopConfig, steps: int, runtime: Runtime) -> 
     starts: list[float] = []
     task.register_forward_pre_hook(lambda *_: starts.append(time.perf_counter()))
     with tempfile.TemporaryDirectory() as folder, contextlib.redirect_stderr(io.StringIO()):
-        Trainer(task, config, steps + 1, runtime, Path(folder)).run()
+        Trainer(task, Validator(), config, steps + 1, runtime).run(Path(folder, "weights"), Lineage())
     return np.diff(starts)
 
 
@@ -137,34 +139,38 @@ def stored_images(work: Path, count: int, classes: np.ndarray) -> TrainingData:
 
 def train_diffusion(work: Path) -> None:
     config, steps = (
-        typed_config(TrainDiffusionConfig, default_values("train_diffusion", {"data": "."})),
+        load_config("train_diffusion", TrainDiffusionConfig, {"data": "."}),
         8 if ON_CPU else 100,
     )
     generator = load_generator(GENERATE.generator).network.to(RUNTIME.device).train()
-    baseline = baselines.diffusion_rate(generator, work / "n2000", config.batch_size, steps)
+    baseline = baselines.diffusion_rate(generator, work / "n2000", config.loop.batch_size, steps)
     row("Baseline", f"{baseline:,.1f} images a second")
-    start_runtime(config)
+    start_runtime(config.runtime)
     data = stored_images(work, 200, np.arange(200))
     for title, runtime in (("Eager", RUNTIME), ("Compiled", COMPILED)):
-        task = DenoisingTask(load_generator(GENERATE.generator), data, config, config.batch_size, 0, work)
-        rate = config.batch_size / step_times(task, config, 13 + steps, runtime)[13:].mean()  # past the first epoch
+        task = GeneratorTask(load_generator(GENERATE.generator).network, data.images, config.denoising, config.loop)
+        rate = (
+            config.loop.batch_size / step_times(task, config.loop, 13 + steps, runtime)[13:].mean()
+        )  # past the first epoch
         row(title, f"{rate:,.1f} images a second", f"{rate / baseline:.2f}×")
 
 
-def recognition_step(work: Path, data: TrainingData, **settings: object) -> float:
-    config = typed_config(TrainRecogConfig, default_values("train_recog", settings))
-    task = ClassificationTask(starting_recogniser(config), data, config, config.batch_size, 0, work)
-    return float(step_times(task, config, 24, start_runtime(config))[4:].mean())
+def recognition_step(data: TrainingData, **settings: object) -> float:
+    config = load_config("train_recog", TrainRecogConfig, settings)
+    task = RecogniserTask(
+        starting_recogniser(config).network, RecogniserBatches(data, config.classification, config.loop)
+    )
+    return float(step_times(task, config.loop, 24, start_runtime(config.runtime))[4:].mean())
 
 
 def train_recog(work: Path) -> None:
-    config = typed_config(TrainRecogConfig, default_values("train_recog", {"align": 0}))
+    config = load_config("train_recog", TrainRecogConfig, {"align": 0})
     recogniser = starting_recogniser(config).network.to(RUNTIME.device)
-    baseline = baselines.recognition_rate(recogniser, work / "n2000", config.batch_size, 10 if ON_CPU else 100)
+    baseline = baselines.recognition_rate(recogniser, work / "n2000", config.loop.batch_size, 10 if ON_CPU else 100)
     row("Baseline, which trains no aligner", f"{baseline:,.0f} images a second")
     data = stored_images(work, 2000, np.arange(2000) // 10)
     for title, settings in (("align=0", {"align": 0}), ("The default recipe", {})):
-        rate = config.batch_size / recognition_step(work, data, **settings)
+        rate = config.loop.batch_size / recognition_step(data, **settings)
         row(title, f"{rate:,.0f} images a second", f"{rate / baseline:.2f}×")
 
 
@@ -172,7 +178,7 @@ def classes(work: Path) -> None:
     for identities in (6000, 60_000):
         labels = np.arange(20 * identities) // 20
         blanks = np.broadcast_to(np.uint8(0), (len(labels), 1, 128, 128))
-        step = recognition_step(work, TrainingData(blanks, labels, False, blanks[:0], labels[:0], False, Lineage()))
+        step = recognition_step(TrainingData(blanks, labels, False, blanks[:0], labels[:0], False, Lineage()))
         row(f"{identities:,} identities in each orientation", f"{step:.2f} s a step")
 
 

@@ -4,11 +4,11 @@ import numpy as np
 import pytest
 from numpy.polynomial.polynomial import polyval
 
-from diffpalm.config import ASSETS, PRIOR_FILE
+from diffpalm.artifacts.paths import ASSETS, PRIOR_FILE
+from diffpalm.artifacts.priors import read_fit
 from diffpalm.creases.fitting import fit_gaussians, fit_quartics, inliers
 from diffpalm.creases.gaussian import Gaussian
 from diffpalm.data.crease_labels import read_labels
-from diffpalm.data.priors import read_fit
 from diffpalm.errors import InputError
 
 SHAPES = np.array([[-0.5, -0.9, 0, 0.1, 0.05], [0.1, -0.3, -0.1, 0, 0.02], [0.55, -0.2, 0.05, 0, 0]])

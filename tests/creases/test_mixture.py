@@ -4,11 +4,11 @@ import pytest
 from PIL import Image
 from scipy.spatial.distance import cdist
 
-from diffpalm.config import ASSETS, PRIOR_FILE
+from diffpalm.artifacts.paths import ASSETS, PRIOR_FILE
+from diffpalm.artifacts.priors import read_fit
 from diffpalm.creases.drawing import Stroke, draw
 from diffpalm.creases.mixture import fit_mixture
 from diffpalm.creases.tracing import trace_creases
-from diffpalm.data.priors import read_fit
 
 U = np.linspace(-0.8, 0.8, 200)
 FALLING, UPPER = np.stack([U, -0.6 * U - 0.2 * U**2 - 0.2], axis=1), np.stack([0.6 * U, 0.7 - 0.1 * U], axis=1)

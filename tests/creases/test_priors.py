@@ -4,10 +4,11 @@ import numpy as np
 import pytest
 from omegaconf import OmegaConf
 
-from diffpalm.config import ASSETS, CONFIGS, PRIOR_FILE
+from diffpalm.artifacts.paths import ASSETS, PRIOR_FILE
+from diffpalm.artifacts.priors import read_fit
+from diffpalm.composer import CONFIGS
 from diffpalm.creases.drawing import Stroke, draw, strands
 from diffpalm.creases.priors import crease_sampler, joint_lines, polynomial_lines
-from diffpalm.data.priors import read_fit
 
 FIT, _ = read_fit(ASSETS / PRIOR_FILE)
 
@@ -43,10 +44,10 @@ def test_a_principal_line_is_as_wide_as_the_authors_draw_it():
 
 @pytest.mark.parametrize("name", ["polynomial", "joint"])
 def test_a_larger_gamma_spreads_the_creases(name):
-    def spread(gamma):
+    def evenly_spaced(gamma):
         return np.std([darkness(sampler(name, gamma)(identity, 32)) for identity in range(60)], axis=0).mean()
 
-    assert spread(0.25) < 0.9 * spread(1)
+    assert evenly_spaced(0.25) < 0.9 * evenly_spaced(1)
     assert sampler(name, 1e12)(1, 32).shape == (1, 32, 32)
 
 

@@ -11,17 +11,17 @@ import pytest
 from PIL import Image
 
 from diffpalm import cli
-from diffpalm.config import ASSETS
+from diffpalm.artifacts.paths import ASSETS
+from diffpalm.artifacts.priors import read_deformations
 from diffpalm.data.config import DataKeys, parse_ranges
 from diffpalm.data.crease_labels import read_labels
-from diffpalm.data.external import ExternalFile
 from diffpalm.data.images import read_image
 from diffpalm.data.lists import read_list
 from diffpalm.data.naming import detect_rule, find_rule
 from diffpalm.data.pair_lists import open_pair_lists
-from diffpalm.data.priors import read_deformations
 from diffpalm.errors import InputError
-from diffpalm.generate import GenerateConfig
+from diffpalm.evaluation.external import ExternalFile
+from diffpalm.generation.config import GenerateConfig
 
 ROUNDS = 150
 PIECES = [*b"0179-,;:=[]{}()\"'\\/ \t\n#$*.+~e\x00\xff", b"null", b"9" * 5000, "²掌".encode(), b"1e999", b"${", b"../"]

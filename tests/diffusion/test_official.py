@@ -5,12 +5,13 @@ import pytest
 import torch
 from omegaconf import OmegaConf
 
-from diffpalm.config import CONFIGS, typed_config
+from diffpalm.artifacts.models import load_generator
+from diffpalm.composer import CONFIGS
+from diffpalm.config import typed_config
 from diffpalm.diffusion import official
 from diffpalm.diffusion.config import UNetConfig
-from diffpalm.diffusion.generator import Generator
+from diffpalm.diffusion.preconditioners import build_generator
 from diffpalm.diffusion.schedule import learned_log_variance, posterior_mean
-from diffpalm.stages.models import load_generator
 
 
 @pytest.fixture(scope="module")
@@ -30,7 +31,7 @@ def checkpoint(shared, tmp_path_factory):
 
 def test_the_preset_is_the_released_network():
     assert typed_config(UNetConfig, OmegaConf.load(CONFIGS / "model" / "official.yaml")) == official.SPEC.model
-    assert sum(weight.numel() for weight in Generator(official.SPEC).parameters()) == 21_719_814
+    assert sum(weight.numel() for weight in build_generator(official.SPEC).parameters()) == 21_719_814
 
 
 @torch.no_grad()

@@ -4,28 +4,28 @@ import numpy as np
 import pytest
 import torch
 
+from diffpalm.composer import load_config
 from diffpalm.diffusion.config import GeneratorSpec, Sharing, T, UNetConfig
-from diffpalm.diffusion.generator import Generator, Prediction
+from diffpalm.diffusion.generator import Prediction
 from diffpalm.diffusion.noise import SharedNoise
-from diffpalm.diffusion.samplers import ancestral
+from diffpalm.diffusion.preconditioners import build_generator
+from diffpalm.diffusion.samplers import ancestral, build_sampler
 from diffpalm.diffusion.schedule import sampling_times
-from diffpalm.diffusion.spectrum import dct
+from diffpalm.diffusion.spectrum import dct, idct
+from diffpalm.generation.config import GenerateConfig
 
 BETA = np.linspace(1e-4, 0.02, T)
 KEPT = np.cumprod(1 - BETA)
 SHAPE = (1, 32, 32)
 
 
-class IdealDenoiser:
+def ideal_denoiser(variance, spectral):
     """For independent N(0, variance) pixels."""
-
-    def __init__(self, variance, spectral):
-        self.variance = variance
-        self.power = torch.full(SHAPE, variance) if spectral else None
-
-    def __call__(self, noisy, t, creases):
-        kept = KEPT[t[0]]
-        return Prediction(noisy * kept**0.5 * self.variance / (kept * self.variance + 1 - kept))
+    generator = build_generator(GeneratorSpec(UNetConfig([32], 1, 4, [], False, spectral, 0.0), 32, 1, "v"))
+    generator.fit_statistics([idct(torch.full((1, *SHAPE), variance**0.5))])
+    gains = KEPT**0.5 * variance / (KEPT * variance + 1 - KEPT)
+    generator.forward = lambda noisy, t, creases: Prediction(noisy * gains[t[0]])
+    return generator
 
 
 def sample_twins(denoiser, sharing, steps, grain, count=8):
@@ -62,7 +62,7 @@ def test_sampling_times_are_distinct_and_span_the_schedule():
 @pytest.mark.parametrize(("K", "share"), [(0, "last"), (60, "last"), (940, "first")])
 def test_the_thousand_step_sampler_is_the_papers(K, share):
     variance, expected = equation_8(0.05, lambda t: t < K if share == "last" else t >= T - K)
-    first, second = sample_twins(IdealDenoiser(0.05, spectral=False), Sharing(K, share), T, grain=0)
+    first, second = sample_twins(ideal_denoiser(0.05, spectral=False), Sharing(K, share), T, grain=0)
     assert first.var() == pytest.approx(variance, rel=0.05)
     assert correlation(first, second) == pytest.approx(expected, abs=0.03)
 
@@ -72,18 +72,27 @@ def test_the_thousand_step_sampler_is_the_papers(K, share):
 def test_few_steps_keep_the_meaning_of_k(K, steps, grain):
     """Without grain it takes more steps: the variance that goes missing is mostly late, shared noise."""
     _, expected = equation_8(0.05, lambda t: t < K)
-    twins = sample_twins(IdealDenoiser(0.05, spectral=True), Sharing(K), steps, grain)
+    twins = sample_twins(ideal_denoiser(0.05, spectral=True), Sharing(K), steps, grain)
     assert correlation(*twins) == pytest.approx(expected, abs=0.03)
 
 
+@pytest.mark.parametrize("K", [0, 200, 500, 1000])
+def test_the_shipped_sampler_keeps_k_and_most_of_the_variance(K):
+    shipped = load_config("generate", GenerateConfig)
+    noise = SharedNoise(Sharing(K), 0, np.repeat(range(8), 2), [1, 2] * 8, SHAPE)
+    images = build_sampler(shipped.sampler, shipped.steps)(ideal_denoiser(0.05, spectral=True), None, noise)
+    assert correlation(images[0::2], images[1::2]) == pytest.approx(equation_8(0.05, lambda t: t < K)[1], abs=0.03)
+    assert images.var() == pytest.approx(0.82 * 0.05, rel=0.04)  # docs/method.md states this loss
+
+
 def test_grain_restores_the_variance_that_long_steps_lose():
-    denoiser = IdealDenoiser(0.05, spectral=True)
+    denoiser = ideal_denoiser(0.05, spectral=True)
     assert sample_twins(denoiser, Sharing(0), 12, grain=0)[0].var() < 0.7 * 0.05
     assert sample_twins(denoiser, Sharing(0), 12, grain=1)[0].var() == pytest.approx(0.05, rel=0.06)
 
 
 def test_an_untrained_spectral_generator_samples_its_spectrum():
-    generator = Generator(GeneratorSpec(UNetConfig([32], 1, 4, [], False, True, 0.0), 32, 1, "v")).eval()
+    generator = build_generator(GeneratorSpec(UNetConfig([32], 1, 4, [], False, True, 0.0), 32, 1, "v")).eval()
     generator.power[:, :8], generator.power[:, 8:] = 0.1, 0.01
     noise = SharedNoise(Sharing(0), 0, range(16), [1] * 16, SHAPE)
     power = dct(ancestral(generator, torch.ones(16, *SHAPE), noise, 24, spacing=2, grain=1)).square()

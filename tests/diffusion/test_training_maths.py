@@ -4,11 +4,12 @@ import scipy.fft
 import torch
 from omegaconf import OmegaConf
 
-from diffpalm.config import CONFIGS, typed_config
+from diffpalm.composer import CONFIGS
+from diffpalm.config import typed_config
 from diffpalm.diffusion.augmentation import stretch, zoom_and_mirror
 from diffpalm.diffusion.config import GeneratorSpec, UNetConfig
-from diffpalm.diffusion.generator import Generator
-from diffpalm.diffusion.losses import denoise
+from diffpalm.diffusion.losses import diffusion_loss
+from diffpalm.diffusion.preconditioners import build_generator
 from diffpalm.diffusion.spectrum import dct, idct
 
 KEPT = torch.cumprod(1 - torch.linspace(1e-4, 0.02, 1000, dtype=torch.float64), 0).float()
@@ -16,7 +17,9 @@ KEPT = torch.cumprod(1 - torch.linspace(1e-4, 0.02, 1000, dtype=torch.float64), 
 
 def untrained(prediction, learned_variance=False, spectral=False):
     """Its network outputs zeros."""
-    return Generator(GeneratorSpec(UNetConfig([32], 1, 2, [], learned_variance, spectral, 0.0), 16, 3, prediction))
+    return build_generator(
+        GeneratorSpec(UNetConfig([32], 1, 2, [], learned_variance, spectral, 0.0), 16, 3, prediction)
+    )
 
 
 @pytest.fixture
@@ -40,9 +43,11 @@ def test_the_losses_are_the_squared_errors_of_epsilon_and_v(batch):
     clean, _, t, epsilon = batch
     kept = KEPT[t].view(-1, 1, 1, 1)
     v = kept.sqrt() * epsilon - (1 - kept).sqrt() * clean
-    assert denoise(untrained("eps"), *batch).loss.item() == pytest.approx(epsilon.square().mean().item(), rel=1e-3)
-    assert denoise(untrained("v"), *batch).loss.item() == pytest.approx(v.square().mean().item(), rel=1e-3)
-    assert denoise(untrained("v", spectral=True), *batch).loss.item() == pytest.approx(
+    assert diffusion_loss(untrained("eps"), *batch).loss.item() == pytest.approx(
+        epsilon.square().mean().item(), rel=1e-3
+    )
+    assert diffusion_loss(untrained("v"), *batch).loss.item() == pytest.approx(v.square().mean().item(), rel=1e-3)
+    assert diffusion_loss(untrained("v", spectral=True), *batch).loss.item() == pytest.approx(
         v.square().mean().item(), rel=1e-3
     )
 
@@ -53,7 +58,9 @@ def test_the_spectral_loss_is_one_on_gaussian_data_at_every_time():
     generator.power.copy_(10 ** (4 * torch.rand(3, 16, 16) - 3))
     clean = idct(generator.power.sqrt() * torch.randn(32, 3, 16, 16))
     for t in (0, 100, 999):
-        loss = denoise(generator, clean, torch.ones(32, 1, 16, 16), torch.full((32,), t), torch.randn_like(clean))
+        loss = diffusion_loss(
+            generator, clean, torch.ones(32, 1, 16, 16), torch.full((32,), t), torch.randn_like(clean)
+        )
         assert loss.loss.item() == pytest.approx(1, abs=0.04)
 
 
@@ -61,7 +68,7 @@ def test_the_variance_term_trains_only_the_variance(batch):
     gradients = []
     for learned_variance in (False, True):
         generator = untrained("eps", learned_variance)
-        denoise(generator, *batch).loss.backward()
+        diffusion_loss(generator, *batch).loss.backward()
         gradients.append(generator.unet.out[2].bias.grad)
     torch.testing.assert_close(gradients[1][:12], gradients[0])
     assert (gradients[1][12:] < 0).all()  # a network that knows nothing should widen its steps
@@ -71,8 +78,8 @@ def test_the_variance_term_trains_only_the_variance(batch):
 @pytest.mark.parametrize("channels", [1, 3])
 def test_every_preset_trains_on_grey_and_colour(preset, channels):
     model = typed_config(UNetConfig, OmegaConf.load(CONFIGS / "model" / f"{preset}.yaml"))
-    generator, images = Generator(GeneratorSpec(model, 32, channels, "v")), torch.rand(2, channels, 32, 32)
-    denoise(
+    generator, images = build_generator(GeneratorSpec(model, 32, channels, "v")), torch.rand(2, channels, 32, 32)
+    diffusion_loss(
         generator, images, torch.ones(2, 1, 32, 32), torch.tensor([0, 700]), torch.randn_like(images)
     ).loss.backward()
     assert all(weight.grad.isfinite().all() for weight in generator.parameters())

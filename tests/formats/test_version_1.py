@@ -11,10 +11,10 @@ from PIL import Image
 from safetensors.torch import load_file
 
 import diffpalm
+from diffpalm.artifacts.models import load_generator
+from diffpalm.artifacts.records import FORMAT_VERSION
+from diffpalm.artifacts.weights import load_weights
 from diffpalm.personalization.adapter import Adapter
-from diffpalm.runtime import files
-from diffpalm.runtime.weights import load_weights
-from diffpalm.stages.models import load_generator
 
 
 @pytest.fixture(autouse=True)
@@ -71,7 +71,7 @@ def test_an_adapter_fits_its_generator(tmp_path):
     ],
 )
 def test_a_newer_version_is_refused_by_name(refused, tmp_path, name, arguments):
-    path, newer = tmp_path / name, {"format_version": files.FORMAT_VERSION + 1}
+    path, newer = tmp_path / name, {"format_version": FORMAT_VERSION + 1}
     if path.suffix == ".json":
         path.write_text(json.dumps(json.loads(path.read_text()) | newer))
     elif path.suffix == ".pt":

@@ -3,7 +3,7 @@ import pytest
 import scipy.linalg
 
 from diffpalm.metrics import identity
-from diffpalm.metrics.distribution import cmmd, coverage, frechet_distance
+from diffpalm.metrics.distribution import cmmd, frechet_distance, precision_recall
 from diffpalm.metrics.leak import Scale, audit, chance_of_matches, real_scale
 from diffpalm.metrics.quality import error_versus_reject
 
@@ -51,8 +51,10 @@ def test_cmmd_of_two_opposite_points():
 
 def test_precision_and_recall_tell_a_narrow_set_from_a_stray_one():
     real, narrow = np.arange(10.0)[:, None], np.array([[4.0], [4.1], [4.2], [4.3]])
-    assert (coverage(narrow, real, 3), coverage(real, narrow, 3)) == (1, 0.1)
-    assert coverage(np.array([[12.0], [12.1]]), real, 3) == 0.5  # the last point reaches 3 away, inclusive
+    assert precision_recall(narrow, real, 3) == (1, 0.1)
+    assert (
+        precision_recall(np.array([[12.0], [12.1]] * 2), real, 3)[0] == 0.5
+    )  # the last point reaches 3 away, inclusive
 
 
 def test_rejecting_by_a_perfect_quality_removes_the_errors_first():

@@ -3,10 +3,11 @@ import pytest
 import torch
 import torch.nn.functional as F
 
-from diffpalm.config import default_values, typed_config
+from diffpalm.composer import compose
+from diffpalm.config import typed_config
 from diffpalm.personalization.alignment import SIDE, TEMPLATE, Face, cut_face
 from diffpalm.personalization.family import Example
-from diffpalm.personalization.objectives import booth_loss, triplet_loss
+from diffpalm.personalization.objectives import OBJECTIVES, booth_loss, triplet_loss
 from diffpalm.personalization.prompts import Prompts
 
 OWN, PRIOR = Example(None, None, torch.tensor([1.0, 0])), Example(None, None, torch.tensor([0, 1.0]))
@@ -18,7 +19,7 @@ class Toy:
     def __init__(self, sees=True):
         self.estimates, self.sees = torch.tensor([[0.3, 0.4], [9, 9]], requires_grad=True), sees
 
-    def denoise(self, examples, t, noise):
+    def diffusion_loss(self, examples, t, noise):
         return torch.tensor(0.5), self.estimates
 
     def decode(self, clean):
@@ -31,14 +32,14 @@ class Toy:
 @pytest.mark.parametrize(("objective", "term"), [("dreambooth", 0), ("portraitbooth", 0.4), ("id_booth", 1.2)])
 @pytest.mark.parametrize(("time", "weight"), [(0, 1), (500, 0.25), (900, 0.01)])
 def test_each_objective_has_its_known_value(objective, term, time, weight):
-    loss = booth_loss(objective, Toy(), OWN, PRIOR, torch.tensor([time, 123]), None)
+    loss = booth_loss(OBJECTIVES[objective], Toy(), OWN, PRIOR, torch.tensor([time, 123]), None)
     assert loss.total.item() == pytest.approx(1 + weight * term)
     assert loss.has_identity_term == bool(term)
 
 
 def test_only_the_identitys_own_estimate_feels_the_identity_term():
     family = Toy()
-    booth_loss("id_booth", family, OWN, PRIOR, torch.tensor([0, 0]), None).total.backward()
+    booth_loss(OBJECTIVES["id_booth"], family, OWN, PRIOR, torch.tensor([0, 0]), None).total.backward()
     assert family.estimates.grad.sign().tolist() == [[-1, 1], [0, 0]]
 
 
@@ -47,7 +48,7 @@ def test_only_the_identitys_own_estimate_feels_the_identity_term():
     [(False, OWN, PRIOR), (True, OWN._replace(embedding=None), PRIOR), (True, OWN, PRIOR._replace(embedding=None))],
 )
 def test_a_step_with_no_face_has_no_identity_term(sees, own, prior):
-    assert booth_loss("id_booth", Toy(sees), own, prior, torch.tensor([0, 0]), None) == (1, False)
+    assert booth_loss(OBJECTIVES["id_booth"], Toy(sees), own, prior, torch.tensor([0, 0]), None) == (1, False)
 
 
 def test_the_triplet_loss_is_torchs_with_cosine_distance():
@@ -60,10 +61,8 @@ def test_the_triplet_loss_is_torchs_with_cosine_distance():
 
 
 def test_the_prompts_are_the_papers():
-    settings = default_values(
-        "personalize", {"family": "sd21"}, {"family": {"prompts": {"descriptors": {7: "female"}}}}
-    )
-    prompts, rng = typed_config(Prompts, settings.family.prompts), np.random.default_rng(0)
+    settings = compose("personalize", {"family": "sd21"}, {"family": {"prompts": {"descriptors": {7: "female"}}}})
+    prompts, rng = typed_config(Prompts, settings["family"]["prompts"]), np.random.default_rng(0)
     assert (prompts.of_class(), prompts.of_identity("7")) == ("photo of a person", "photo of sks female person")
     drawn = {prompts.of_sample("8", rng) for _ in range(1000)}
     assert len(drawn) == 50

@@ -12,14 +12,17 @@ from matplotlib.cbook import get_sample_data
 from PIL import Image
 from safetensors.torch import load_file
 
-from diffpalm.config import default_values
-from diffpalm.data.pixels import to_unit
+from diffpalm.artifacts.weights import load_weights
+from diffpalm.composer import load_config
+from diffpalm.config import flat_values
+from diffpalm.generation.config import GenerateConfig
+from diffpalm.personalization.config import PersonalizeConfig
 from diffpalm.personalization.detectors import blaze_face
 from diffpalm.personalization.faces import FaceEmbedder
 from diffpalm.personalization.family import Example
 from diffpalm.personalization.stable_diffusion import StableDiffusionFamily
+from diffpalm.pixels import to_neg1_pos1
 from diffpalm.runtime.device import Runtime
-from diffpalm.runtime.weights import load_weights
 
 CPU = Runtime(torch.device("cpu"), torch.float32, "false")
 
@@ -126,10 +129,13 @@ def test_it_runs_to_adapters_that_diffusers_loads(run, personalize, model, preci
 
 
 def test_a_perfect_denoiser_has_no_loss_and_recovers_the_latent(model, face_recogniser):
-    options = dict(default_values("personalize", {"family": model[0]}).family)
+    options = flat_values(load_config("personalize", PersonalizeConfig, {"family": model[0], "data": "."}))["family"]
     options |= {"model": str(model[1]), "detector": {"name": "whole_image", "model": None}}
     family = StableDiffusionFamily(
-        CPU, face_recogniser, 0, **{k: v for k, v in options.items() if k not in ("name", "recipe")}
+        CPU,
+        face_recogniser,
+        load_config("generate", GenerateConfig),
+        **{k: v for k, v in options.items() if k not in ("name", "recipe")},
     )
     examples = [Example(*family.encode(torch.rand(3, 32, 32), subject), None) for subject in ("ann", 1)]
     assert not torch.equal(*(example.condition["tokens"] for example in examples))
@@ -142,7 +148,7 @@ def test_a_perfect_denoiser_has_no_loss_and_recovers_the_latent(model, face_reco
         return diffusers.models.unets.unet_2d_condition.UNet2DConditionOutput(target)
 
     family.network = oracle
-    loss, estimate = family.denoise(examples, t, noise)
+    loss, estimate = family.diffusion_loss(examples, t, noise)
     assert loss < 1e-10
     torch.testing.assert_close(estimate, clean, atol=1e-4, rtol=0)
 
@@ -158,7 +164,7 @@ def test_a_real_face_is_found_and_gradients_reach_only_it(blaze_model, face_reco
     left, right, nose, mouth = blaze_face(blaze_model)(photo).points
     assert left.real < nose.real < right.real and max(left.imag, right.imag) < nose.imag < mouth.imag
     embed = FaceEmbedder({"name": "blaze_face", "model": blaze_model}, "landmarks", face_recogniser, CPU)
-    image = to_unit(photo.transpose(2, 0, 1)).requires_grad_()
+    image = to_neg1_pos1(photo.transpose(2, 0, 1)).requires_grad_()
     embed(image).square().sum().backward()
     assert image.grad[:, 200:260, 240:300].any() and not image.grad[:, 400:].any()
     assert embed(torch.zeros(3, 64, 64)) is None

@@ -3,18 +3,18 @@ import pytest
 import torch
 import torch.nn.functional as F
 
+from diffpalm.artifacts.models import load_recogniser
 from diffpalm.data.images import read_image
-from diffpalm.data.pixels import to_unit
-from diffpalm.recognition.alignment import Aligner, look_through
-from diffpalm.stages.models import load_recogniser
-from diffpalm.stages.training_data import mates_in_class
+from diffpalm.pixels import to_neg1_pos1
+from diffpalm.recognition.alignment import Aligner, resample_window
+from diffpalm.training.recogniser_batches import mates_in_class
 
 IMAGES = torch.randn(2, 1, 32, 32, generator=torch.Generator().manual_seed(0))
 
 
 def test_a_window_has_a_centre_and_a_size():
     def through(x, y, side=32, size=1):
-        return look_through(IMAGES, torch.tensor([[x, y]] * 2).float(), side, size)
+        return resample_window(IMAGES, torch.tensor([[x, y]] * 2).float(), side, size)
 
     torch.testing.assert_close(through(0, 0), IMAGES)
     torch.testing.assert_close(through(0.25, -0.125)[..., 2:, :28], IMAGES[..., :30, 4:])
@@ -55,10 +55,10 @@ def test_each_image_has_another_of_its_class_as_mate(seed):
 def test_the_bundled_aligner_rescues_badly_cropped_real_palms(shared):
     paths = sorted((shared / "data" / "tongji" / "session1").glob("*.png"))[3000:4500:30]
     palms, recogniser = (
-        to_unit(np.stack([read_image(path, 128, 1) for path in paths])),
+        to_neg1_pos1(np.stack([read_image(path, 128, 1) for path in paths])),
         load_recogniser("bundled").network,
     )
-    shifted = look_through(palms, torch.tensor([[0.12, 0.12]] * len(palms)), 128, padding="reflection")
+    shifted = resample_window(palms, torch.tensor([[0.12, 0.12]] * len(palms)), 128, padding="reflection")
     aligned = F.cosine_similarity(recogniser.embed(palms), recogniser.embed(shifted)).mean()
     recogniser.aligner = None
     assert aligned > 0.1 + F.cosine_similarity(recogniser.embed(palms), recogniser.embed(shifted)).mean()

@@ -4,7 +4,7 @@ from torchvision.transforms.v2 import functional as reference
 
 from diffpalm.recognition.augmentation import augment, draws_needed
 from diffpalm.recognition.config import AugmentConfig
-from diffpalm.recognition.orientation import orient
+from diffpalm.recognition.orientation import orient_each
 from diffpalm.recognition.randaugment import OPS
 
 NONE = {
@@ -28,7 +28,7 @@ def images():
 
 
 def test_there_are_eight_distinct_orientations(images):
-    views = orient(images[:1].expand(8, -1, -1, -1), torch.arange(8))
+    views = orient_each(images[:1].expand(8, -1, -1, -1), torch.arange(8))
     assert torch.equal(views[0], images[0])
     assert torch.equal(views[1], images[0].flip(-1))
     assert len(views.unique(dim=0)) == 8

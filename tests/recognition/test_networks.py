@@ -5,7 +5,7 @@ import torch
 import torch.nn.functional as F
 from omegaconf import OmegaConf
 
-from diffpalm.config import CONFIGS
+from diffpalm.composer import CONFIGS
 from diffpalm.recognition.config import RecogniserSpec
 from diffpalm.recognition.filters import blur_matrix, local_contrast
 from diffpalm.recognition.margins import MarginClassifier, arcface, sample_classes

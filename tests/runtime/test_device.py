@@ -1,10 +1,10 @@
 import pytest
 import torch
 
+from diffpalm.artifacts.models import load_generator
 from diffpalm.runtime import device
 from diffpalm.runtime.config import RuntimeConfig
-from diffpalm.stages.denoising import DenoisingTask
-from diffpalm.stages.models import load_generator
+from diffpalm.training.generator_task import GeneratorTask
 
 
 @pytest.mark.parametrize(
@@ -13,21 +13,21 @@ from diffpalm.stages.models import load_generator
 def test_a_gpu_gets_the_fastest_type_that_it_has_in_hardware(monkeypatch, major, dtype):
     monkeypatch.setattr(torch.cuda, "device_count", lambda: 1)
     monkeypatch.setattr(torch.cuda, "get_device_capability", lambda _: (major, 0))
-    assert device.choose_runtime(RuntimeConfig(None, "cuda", "auto", "auto")).dtype == dtype
+    assert device.choose_runtime(RuntimeConfig("cuda", "auto", "auto")).dtype == dtype
 
 
 @pytest.mark.parametrize("name", ["cpu", "mps"])
 def test_nothing_emulates_bf16(monkeypatch, name):
     monkeypatch.setattr(torch.cpu, "_is_avx512_bf16_supported", lambda: name == "mps")
     monkeypatch.setattr(torch.backends.mps, "is_available", lambda: True)
-    assert device.choose_runtime(RuntimeConfig(None, name, "auto", "auto")).dtype == torch.float32
+    assert device.choose_runtime(RuntimeConfig(name, "auto", "auto")).dtype == torch.float32
 
 
 def test_a_long_job_runs_without_a_compiler(monkeypatch):
     monkeypatch.setenv("CXX", "no-such-compiler")
     monkeypatch.setattr(torch, "compile", None)
     network = torch.nn.Conv2d(1, 2, 1)
-    device.Runtime(torch.device("cpu"), torch.float32, "auto").accelerate(network, passes=1e9)
+    device.Runtime(torch.device("cpu"), torch.float32, "auto").accelerate(network, passes=1e9, compiles_on_cpu=True)
     assert network(torch.ones(1, 1, 2, 2)).shape == (1, 2, 2, 2)
 
 
@@ -40,9 +40,9 @@ def test_float16_takes_the_steps_of_float32(run, generator_training):
 
 
 def test_float16_skips_a_step_that_overflows(run, generator_training, monkeypatch, tmp_path):
-    forward = DenoisingTask.forward
+    forward = GeneratorTask.forward
     monkeypatch.setattr(
-        DenoisingTask, "forward", lambda self, step, *rest: forward(self, step, *rest) * (1e9 if step else 1)
+        GeneratorTask, "forward", lambda self, batch, done: forward(self, batch, done) * (1e9 if done else 1)
     )
     run(*generator_training, "steps=2", "size=16", "precision=float16", "out=g")
     assert torch.load(tmp_path / "g" / "checkpoint.pt")["scaler"]["scale"] == 2**11

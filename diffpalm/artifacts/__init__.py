@@ -1,0 +1,1 @@
+"""All that is stored: files, records, weights, priors, lineage, output folders and ONNX."""

@@ -1,0 +1,24 @@
+"""The names of stored files, and the keys that point to them."""
+
+from pathlib import Path
+
+from diffpalm.errors import require
+
+ASSETS = Path(__file__).resolve().parents[1] / "assets"
+BUNDLED = "bundled"
+PREVIEW = "preview.png"
+CONTACT_SHEET = "contact_sheet.jpg"  # beside the ROIs that extract_roi writes
+METRICS = "metrics.json"
+PRIOR_FILE = "prior.json"
+DEFORMATIONS_FILE = "deformations.json"
+GENERATOR_FILE = "generator.safetensors"
+PALM_CHECK_FILE = "palm_check.safetensors"
+RECOGNISER_FILE = "recogniser.safetensors"
+
+
+def locate(key: str, value: str, filename: str) -> Path:
+    """The file that a key such as generator= names: the bundled one, the one in an output folder, or itself."""
+    path = ASSETS if value == BUNDLED else Path(value).expanduser()
+    path = path / filename if path.is_dir() else path
+    require(path.is_file(), f"{key}={value}: {path} does not exist")
+    return path

@@ -1,0 +1,1 @@
+"""Identity, realism and leak measures of a dataset, with their verdict and page."""

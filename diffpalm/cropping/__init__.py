@@ -1,0 +1,1 @@
+"""From hand photos on disk to ROIs."""

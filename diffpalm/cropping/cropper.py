@@ -1,0 +1,57 @@
+"""Cropping hand photos from files: the landmarker that it needs, and many photos at a time."""
+
+import zipfile
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from diffpalm.artifacts.downloads import cached_download
+from diffpalm.artifacts.paths import locate
+from diffpalm.extras import import_extra
+from diffpalm.roi.cropping import Crop, locate_palm
+from diffpalm.roi.landmarks import open_detector
+from diffpalm.roi.mediapipe_tasks import native_logs_off
+
+LANDMARKER_FILE = "hand_landmarker.task"
+LANDMARKER_URL = (
+    f"https://storage.googleapis.com/mediapipe-models/hand_landmarker/hand_landmarker/float16/1/{LANDMARKER_FILE}"
+)
+
+
+def find_landmarker(name: str | None) -> Path:
+    """The file that landmarker= names, or else its maker's, fetched once."""
+    import_extra("mediapipe", "roi")
+    if name:
+        return locate("landmarker", name, LANDMARKER_FILE)
+    return cached_download(LANDMARKER_URL, "landmarker", zipfile.is_zipfile)
+
+
+class Cropped(NamedTuple):
+    photo: np.ndarray  # uint8 RGB (H, W, 3)
+    crop: Crop
+
+    def roi(self) -> np.ndarray | None:
+        """uint8 (3, size, size), or None if the photo was rejected."""
+        frame, _, rejection = self.crop
+        return None if frame is None or rejection else frame.cut(self.photo).transpose(2, 0, 1)
+
+
+@contextmanager
+def open_cropper(landmarker: Path, size: int) -> Iterator[Callable[[np.ndarray], Cropped]]:
+    """A function that several threads may call: each call takes an idle detector, or opens another."""
+    with native_logs_off(), ExitStack() as detectors:
+
+        def crop(photo: np.ndarray) -> Cropped:
+            try:
+                detect = idle.pop()
+            except IndexError:
+                detect = detectors.enter_context(open_detector(landmarker))
+            cropped = Cropped(photo, locate_palm(photo, detect, size))
+            idle.append(detect)
+            return cropped
+
+        idle = [detectors.enter_context(open_detector(landmarker))]  # a bad file fails here, once
+        yield crop

@@ -1,0 +1,1 @@
+"""Embedding, scoring and matching palms."""

@@ -1,0 +1,108 @@
+"""What `evaluate` scores: the pairs of each test set, from our recogniser or from another method's file."""
+
+import functools
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from diffpalm.artifacts.paths import RECOGNISER_FILE
+from diffpalm.data.datasets import Palms
+from diffpalm.data.naming import Label
+from diffpalm.data.pair_lists import PairList
+from diffpalm.data.provenance import require_unseen
+from diffpalm.errors import require
+from diffpalm.evaluation.config import EvaluateConfig
+from diffpalm.evaluation.external import ExternalFile
+from diffpalm.metrics.folds import fold_accuracy
+from diffpalm.metrics.pairs import Pairs, cosine_pairs, listed_pairs, matrix_pairs
+from diffpalm.runtime.config import require_one_process
+
+_MOST_IMAGES = 300_000
+
+
+@dataclass
+class Trial:
+    name: str
+    pairs: Callable[[], Pairs]  # called late, so that one set's embeddings are in memory at a time
+    labels: Sequence[Label] = ()
+    images: Sequence[str] = ()
+    scores_file: Path | None = None  # if the scores are not our own cosines
+    extra: dict[str, float] = field(default_factory=dict)  # figures of its own protocol
+
+
+def recogniser_trials(path: Path, datasets: Sequence[Any], config: EvaluateConfig) -> list[Trial]:
+    from diffpalm.evaluation.embedding import embed_palms, ready_recogniser  # the other inputs need no torch
+    from diffpalm.runtime.device import start_runtime
+
+    require_one_process("evaluate")
+    stored = ready_recogniser(str(path), start_runtime(config.runtime))
+    for each in () if config.allow_seen else datasets:
+        remedy = "choose others with identities=, or set allow_seen=true"
+        require_unseen(stored.lineage, getattr(each, "palms", each), f"recogniser={config.recogniser}", remedy)
+
+    def listed(benchmark: PairList) -> Trial:
+        scores, same = benchmark.scores(embed_palms(stored.network, benchmark.palms, config.disturb)), benchmark.same
+        pairs = listed_pairs(scores[same], scores[~same])
+        return Trial(benchmark.palms.name, lambda: pairs, extra=fold_accuracy(scores, same, benchmark.folds))
+
+    def trial(palms: Palms) -> Trial:
+        groups = _groups(palms.name, palms.labels, config)
+        embed = functools.partial(embed_palms, stored.network, palms, config.disturb)
+        return Trial(palms.name, lambda: cosine_pairs(embed(), *groups), palms.labels, list(map(str, palms.paths)))
+
+    return [trial(each) if isinstance(each, Palms) else listed(each) for each in datasets]
+
+
+def embeddings_trials(path: Path, datasets: Sequence[Palms], config: EvaluateConfig) -> list[Trial]:
+    values = (file := ExternalFile.read(path)).numbers("embeddings", 2)
+    return _row_trials(file, len(values), datasets, config, lambda rows, *groups: cosine_pairs(values[rows], *groups))
+
+
+def scores_trials(path: Path, datasets: Sequence[Palms], config: EvaluateConfig) -> list[Trial]:
+    if "genuine" in (file := ExternalFile.read(path)).arrays:
+        plain = not datasets and config.protocol == "all"
+        require(plain, f"{path} does not name its images, so data= and protocol= cannot apply")
+        trials = [Trial(path.stem, lambda: listed_pairs(file.numbers("genuine", 1), file.numbers("impostor", 1)))]
+    else:
+        values = file.numbers("scores", 2)
+        require(len(values) == values.shape[1], f'{path}: "scores" must be square, got {values.shape}')
+        trials = _row_trials(
+            file, len(values), datasets, config, lambda rows, *groups: matrix_pairs(values[np.ix_(rows, rows)], *groups)
+        )
+    return [replace(trial, scores_file=path) for trial in trials]
+
+
+def _row_trials(
+    file: ExternalFile, count: int, datasets: Sequence[Palms], config: EvaluateConfig, pairs: Callable[..., Pairs]
+) -> list[Trial]:
+    """A file with a row for each image, labelled by itself or by `datasets`."""
+    sets: list[Any] = [(p.name, file.rows_of(p, count), p.labels, list(map(str, p.paths))) for p in datasets]
+    sets = sets or [(file.path.stem, np.arange(count), file.labels(count), [f"row {row}" for row in range(count)])]
+    return [
+        Trial(name, functools.partial(pairs, rows, *_groups(name, labels, config)), labels, images)
+        for name, rows, labels, images in sets
+    ]
+
+
+# The keys that say what to score, each with its file's usual name and its reader. The first that is set counts.
+INPUTS: dict[str, tuple[str, Callable[..., list[Trial]]]] = {
+    "embeddings": ("embeddings.npz", embeddings_trials),
+    "scores": ("scores.npz", scores_trials),
+    "recogniser": (RECOGNISER_FILE, recogniser_trials),
+}
+
+
+def _groups(name: str, labels: Sequence[Label], config: EvaluateConfig) -> tuple[np.ndarray, np.ndarray | None]:
+    """Each image's identity, and its session if the protocol needs that."""
+    require(len(labels) <= _MOST_IMAGES, f"{name} has over {_MOST_IMAGES:,} images, the limit for scoring all pairs")
+    identities, sessions = zip(*labels, strict=True)
+    require(len(set(identities)) > 1, f"{name} has one identity, so no impostor pairs")
+    require(len(set(identities)) < len(labels), f"{name} has one image of each identity, so no genuine pairs")
+    if config.protocol == "all":
+        return np.array(identities), None
+    require(None not in sessions, f"protocol=cross_session needs sessions, and the names in {name} carry none")
+    require(len(set(labels)) > len(set(identities)), f"protocol=cross_session finds no palm of {name} in two sessions")
+    return np.array(identities), np.array(sessions)

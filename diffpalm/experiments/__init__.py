@@ -1,0 +1,1 @@
+"""The arms of `pipeline`, and their table."""

@@ -1,0 +1,52 @@
+"""From the settings of `generate` to a finished dataset folder."""
+
+from pathlib import Path
+
+from diffpalm.artifacts.files import digest_named
+from diffpalm.artifacts.output import Output, read_manifest
+from diffpalm.artifacts.paths import RECOGNISER_FILE
+from diffpalm.data.config import DataKeys
+from diffpalm.data.datasets import open_datasets
+from diffpalm.data.generated import DatasetFolder
+from diffpalm.errors import require
+from diffpalm.evaluation.embedding import ready_recogniser
+from diffpalm.generation.config import GenerateConfig
+from diffpalm.generation.screening import screen_identities
+from diffpalm.generation.synthesis import Synthesiser
+from diffpalm.generation.writing import fill_dataset, write_preview
+from diffpalm.runtime.config import say
+from diffpalm.runtime.device import start_runtime
+
+
+def generate_dataset(config: GenerateConfig) -> Output:
+    runtime = start_runtime(config.runtime)
+    synthesiser = Synthesiser(config, runtime)
+    ids, samples, limit = synthesiser.ids, config.samples, config.max_similarity
+    avoid = open_datasets(DataKeys(config.avoid).sources("train", "avoid"), need_identities=False)
+    inputs = synthesiser.inputs | {"avoid": [palms.digest() for palms in avoid]}
+    inputs["recogniser"] = None if limit is None else digest_named("recogniser", config.recogniser, RECOGNISER_FILE)
+    free = ("ids", "samples", "batch_size", "save_creases")
+    output = Output("generate", config, f"palms-K{config.sharing.K}-{ids}x{samples}", free, **inputs)
+    dataset = DatasetFolder(output.folder)
+
+    def plan() -> list[int]:
+        """Record what the dataset will hold, and return its identities."""
+        dropped = []
+        if limit is not None:
+            recogniser = ready_recogniser(config.recogniser, runtime).network
+            dropped = screen_identities(synthesiser, recogniser, avoid, limit, read_manifest(output.folder))
+        kept = sorted(set(range(1, ids + 1)) - set(dropped))
+        require(kept, f"max_similarity={limit} drops every identity")
+        names = [path.name for path in synthesiser.map_files]
+        dataset.record_plan(output, ids, samples, synthesiser.lineage, dropped=dropped, crease_files=names)
+        return kept
+
+    def fill(folder: Path) -> None:
+        kept, shape = runtime.on_main(plan), synthesiser.generator.shape
+        (made,) = runtime.total(fill_dataset(dataset, synthesiser, kept))
+        runtime.on_main(lambda: write_preview(dataset, kept, samples, shape, synthesiser.crease_map))
+        dropped = f"; {ids - len(kept):,} identities dropped" if limit is not None else ""
+        say(f"{len(kept):,} identities × {samples} images, {made:,.0f} of them new{dropped}")
+
+    output.produce(fill, None, runtime.on_main, lambda: dataset.require_within(ids, samples))
+    return output

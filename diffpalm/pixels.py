@@ -1,0 +1,27 @@
+"""Between stored bytes and the [-1, 1] floats that networks see."""
+
+import numpy as np
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+
+def to_neg1_pos1(pixels: Tensor | np.ndarray, device: torch.device | str = "cpu") -> Tensor:
+    return torch.as_tensor(pixels).to(device).float() / 127.5 - 1
+
+
+def to_bytes(images: Tensor) -> np.ndarray:
+    return ((images + 1) * 127.5).round().clamp(0, 255).byte().cpu().numpy()
+
+
+def to_grey(images: Tensor) -> Tensor:
+    """(B, C, H, W) to (B, 1, H, W), by the luma weights of ITU-R BT.601."""
+    if images.shape[1] == 1:
+        return images
+    return (images * images.new_tensor([0.299, 0.587, 0.114]).view(3, 1, 1)).sum(1, keepdim=True)
+
+
+def fit_images(images: Tensor, shape: tuple[int, int, int]) -> Tensor:
+    """(B, 1 or 3, H, W) at another network's (channels, height, width)."""
+    images = to_grey(images) if shape[0] == 1 else images.expand(-1, 3, -1, -1)
+    return images if images.shape[2:] == shape[1:] else F.interpolate(images, shape[1:], mode="bicubic", antialias=True)

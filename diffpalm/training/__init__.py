@@ -1,0 +1,1 @@
+"""Fitting the prior, the generator and the recogniser."""

@@ -1,0 +1,88 @@
+"""The images that a trainer draws from: decoded once, mapped from disk, and served in a seeded order."""
+
+import functools
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from diffpalm.artifacts.files import atomic
+from diffpalm.artifacts.lineage import Lineage
+from diffpalm.artifacts.output import SCRATCH
+from diffpalm.data.datasets import Palms
+from diffpalm.data.provenance import lineage_of
+from diffpalm.runtime.device import Runtime
+from diffpalm.runtime.seeding import derive_seed
+
+
+@dataclass
+class TrainingData:
+    images: np.ndarray  # uint8 (N, C, H, W)
+    classes: np.ndarray  # from 0, with each dataset's identities kept apart
+    real: bool  # some of the images were not made by `generate`
+    held_out_images: np.ndarray
+    held_out_classes: np.ndarray
+    held_out_real: bool  # thresholds set on synthetic palms do not hold for real ones
+    lineage: Lineage
+
+
+@contextmanager
+def training_data(
+    datasets: Sequence[Palms],
+    held_out: float,
+    shape: tuple[int, int, int],
+    runtime: Runtime,
+    folder: Path,
+    validation: Sequence[Palms] = (),
+) -> Iterator[TrainingData]:
+    """Hold out `validation`, or else a share of each dataset."""
+    training, kept = (
+        (datasets, validation) if validation else zip(*(palms.hold_out(held_out) for palms in datasets), strict=True)
+    )
+    try:
+        runtime.on_main(lambda: decode_to(folder / SCRATCH, [*training, *kept], size=shape[1], channels=shape[0]))
+        images, classes = np.load(folder / SCRATCH, mmap_mode="r"), _joint_classes(training)
+        yield TrainingData(
+            images=images[: len(classes)],
+            classes=classes,
+            real=not all(palms.synthetic for palms in training),
+            held_out_images=images[len(classes) :],
+            held_out_classes=_joint_classes(kept),
+            held_out_real=all(palms.manifest is None for palms in kept),
+            lineage=runtime.on_main(lambda: lineage_of([*datasets, *validation])),
+        )
+    finally:
+        if runtime.is_main:  # however the run ends: people share these folders, and the file holds their palms
+            with suppress(OSError):
+                (folder / SCRATCH).unlink()
+
+
+def _joint_classes(datasets: Sequence[Palms]) -> np.ndarray:
+    offsets = np.cumsum([0, *(len(palms.identities) for palms in datasets)])
+    return np.concatenate([palms.classes() + offset for palms, offset in zip(datasets, offsets, strict=False)])
+
+
+def batch_indices(count: int, batch_size: int, step: int, seed: int) -> np.ndarray:
+    """This step's part of an endless run of shuffles of range(count)."""
+    epochs, places = np.divmod(np.arange(step * batch_size, (step + 1) * batch_size), count)
+    return np.concatenate([_shuffle(count, int(epoch), seed)[places[epochs == epoch]] for epoch in np.unique(epochs)])
+
+
+@functools.lru_cache(2)
+def _shuffle(count: int, epoch: int, seed: int) -> np.ndarray:
+    return np.random.default_rng(derive_seed(seed, epoch)).permutation(count)
+
+
+def decode_to(path: Path, datasets: Sequence[Palms], size: int, channels: int) -> None:
+    """Decode every image once, into one .npy file that all ranks can map."""
+    if path.exists():
+        return
+    count = sum(len(palms.paths) for palms in datasets)
+    header = {"descr": "|u1", "fortran_order": False, "shape": (count, channels, size, size)}
+    with atomic(path) as partial, partial.open("wb") as file:
+        np.lib.format.write_array_header_1_0(file, header)
+        for palms in datasets:
+            for batch in palms.batches(size, channels, f"Reading {palms.name}" if palms.paths else None):
+                file.write(batch.tobytes())

@@ -1,0 +1,17 @@
+"""Telling a run that has failed from one that is only short."""
+
+from torch import Tensor
+
+from diffpalm.errors import InputError
+
+# A healthy run tells most of its training palms apart long before these are reached.
+_COLLAPSE_STEPS, _COLLAPSE_VISITS = 200, 30
+
+
+def require_learning(accuracy: Tensor, step: int, progress: float, batch_size: int, classes: int) -> None:
+    overdue = progress >= 0.5 and step >= _COLLAPSE_STEPS and step * batch_size >= _COLLAPSE_VISITS * classes
+    if overdue and accuracy < 0.05 + 1 / classes:
+        raise InputError(
+            f"training has collapsed: at step {step} it names only {accuracy:.1%} of its own training palms. "
+            "Raise margin_warmup, or lower margin, lr or augment, and check that the labels are right"
+        )

@@ -1,0 +1,130 @@
+"""The one training loop: DDP, accumulation, EMA, and when to validate and save."""
+
+import functools
+import math
+import time
+from contextlib import closing, nullcontext
+from pathlib import Path
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from torch.nn.parallel import DistributedDataParallel
+
+from diffpalm.artifacts.lineage import Lineage
+from diffpalm.artifacts.models import Stored, save_model
+from diffpalm.errors import InputError, require
+from diffpalm.runtime.config import say
+from diffpalm.runtime.device import Runtime
+from diffpalm.runtime.seeding import derive_seed
+from diffpalm.runtime.signals import deferred_stop
+from diffpalm.training.checkpoint import CHECKPOINT, TrainingState
+from diffpalm.training.config import LoopConfig
+from diffpalm.training.early_stopping import EarlyStopping
+from diffpalm.training.ema import EMA
+from diffpalm.training.logger import Logger
+from diffpalm.training.optimisers import build_optimisers, learning_rate
+from diffpalm.training.task import Task, Validator
+
+
+class Trainer:
+    def __init__(self, task: Task, validator: Validator, config: LoopConfig, steps: int, runtime: Runtime) -> None:
+        require(config.batch_size >= runtime.world, f"batch_size must be at least the {runtime.world} ranks")
+        self.task, self.validator, self.config, self.steps, self.runtime = task, validator, config, steps, runtime
+        task.to(runtime.device).train()
+        self.ema = EMA(task.network, config.ema)
+        # A training step costs about three forward passes.
+        passes = (math.inf if config.minutes >= 10 else 0) if config.minutes else 3 * steps * config.batch_size
+        for averaged, trained in zip(self.ema.network.heavy_parts(), task.network.heavy_parts(), strict=True):
+            runtime.accelerate(averaged)
+            runtime.accelerate(trained, passes, task.compiles_on_cpu)
+        optimisers = build_optimisers(task, config, runtime.dtype)
+        self.state = TrainingState(task, self.ema.network, optimisers, runtime.loss_scaler(), validator.early_stopping)
+
+    @property
+    def progress(self) -> float:
+        minutes, state = self.config.minutes, self.state
+        spent = state.seconds / 60 / minutes if minutes else state.step / self.steps
+        return 1.0 if state.converged else min(spent, 1.0)
+
+    def run(self, weights: Path, lineage: Lineage) -> dict[str, Any]:
+        """Train to the end of the budget, beside `weights`. Return the final step, time and held-out scores."""
+        config, runtime, state = self.config, self.runtime, self.state
+        self._checkpoint = weights.with_name(CHECKPOINT)
+        if self._checkpoint.exists():
+            state.load(self._checkpoint)
+            say(f"Resuming from step {state.step}")
+        model = DistributedDataParallel(self.task) if runtime.world > 1 else self.task
+        logger = Logger(weights.parent, state.step, None if config.minutes else self.steps)
+        save = functools.partial(self._save, weights, lineage, logger)
+        saved_at, started = state.seconds, time.monotonic() - state.seconds
+        with closing(logger), deferred_stop() as stop_requested:
+            while self.progress < 1:
+                loss = self._gradients(model)
+                norm = nn.utils.clip_grad_norm_(self.task.parameters(), config.clip or math.inf)
+                clock = time.monotonic() - started if runtime.is_main else 0.0
+                mean_loss, total_norm, seconds, stopping = runtime.total(loss, norm, clock, stop_requested.is_set())
+                overflowed = state.scaler.get_scale() > 1 and not math.isfinite(total_norm)  # the scale will fall
+                self._require_finite(mean_loss, 0 if overflowed else total_norm)
+                rate = self._update(skip=overflowed)
+                state.step, state.seconds = state.step + 1, seconds
+                logger.training(state.step, self.progress, mean_loss, rate)
+                if (early := state.early_stopping) and (state.step % early.epoch_steps == 0 or self.progress == 1):
+                    state.converged = runtime.on_main(functools.partial(self._has_converged, early))
+                if self.progress < 1 and (stopping or seconds - saved_at >= 60 * config.save_minutes):
+                    runtime.on_main(save)
+                    saved_at = seconds
+                    if stopping:
+                        raise KeyboardInterrupt
+            return runtime.on_main(save)
+
+    @torch.no_grad()
+    def _has_converged(self, early: EarlyStopping) -> bool:
+        return early.observe(self.validator.score(self.ema.network), self.ema.network, last=self.progress == 1)
+
+    def _gradients(self, model: Any) -> Tensor:
+        """Accumulate this rank's share of the global batch, and return its share of the loss."""
+        config, runtime, state = self.config, self.runtime, self.state
+        first, last = (config.batch_size * rank // runtime.world for rank in (runtime.rank, runtime.rank + 1))
+        total = torch.zeros((), device=runtime.device)
+        chunk = config.micro_batch or last - first
+        for start in range(first, last, chunk):
+            stop = min(start + chunk, last)
+            torch.manual_seed(derive_seed(config.seed, state.step, start))  # for dropout and pixel noise
+            with model.no_sync() if runtime.world > 1 and stop < last else nullcontext():
+                batch = self.task.make_batch(state.step, slice(start, stop))
+                loss = model(batch, self.progress) * (stop - start) / config.batch_size
+                state.scaler.scale(loss * runtime.world).backward()  # DDP averages over ranks
+            total += loss.detach()
+        for optimiser in state.optimisers:
+            state.scaler.unscale_(optimiser)
+        return total
+
+    def _update(self, skip: bool) -> float:
+        rate = learning_rate(self.config, self.progress)
+        for optimiser in self.state.optimisers:
+            for group in optimiser.param_groups:
+                group["lr"] = rate
+            if not skip:
+                optimiser.step()
+            optimiser.zero_grad()
+        self.state.scaler.update()
+        self.ema.update(self.task.network, self.state.step)
+        return rate
+
+    def _require_finite(self, *values: float) -> None:
+        if not all(map(math.isfinite, values)):
+            kept = f"{self._checkpoint} is the last good state" if self._checkpoint.exists() else "nothing was saved"
+            raise InputError(f"the loss is not finite at step {self.state.step + 1}: lower lr ({kept})")
+
+    @torch.no_grad()
+    def _save(self, weights: Path, lineage: Lineage, logger: Logger) -> dict[str, Any]:
+        if self.progress == 1:
+            self.task.finalise(self.ema.network)
+        results = self.validator.validate(self.ema.network, logger)
+        logger.validation(scores := {key: value for key, value in results.items() if isinstance(value, float)})
+        self._require_finite(*scores.values(), float(nn.utils.get_total_norm(self.task.parameters())))
+        self.state.save(self._checkpoint)
+        summary = {"steps": self.state.step, "minutes": round(self.state.seconds / 60, 2), "progress": self.progress}
+        save_model(weights, Stored(self.ema.network, lineage, summary | results))
+        return summary | scores

@@ -1,0 +1,38 @@
+"""What the loop is given: a task to train, and a validator that scores its weights."""
+
+from typing import Any
+
+from torch import Tensor, nn
+
+from diffpalm.training.early_stopping import EarlyStopping
+from diffpalm.training.logger import Logger
+
+
+class Task(nn.Module):
+    network: Any  # a Network: the part that is averaged and saved
+    compiles_on_cpu = False
+
+    def make_batch(self, step: int, rows: slice) -> Any:
+        """These rows of this step's global batch. It must depend on nothing else: that makes resuming exact."""
+        raise NotImplementedError
+
+    def forward(self, batch: Any, progress: float) -> Tensor:
+        """The batch's mean loss."""
+        raise NotImplementedError
+
+    def finalise(self, network: Any) -> None:
+        """Fit what needs the final weights. Runs on rank 0."""
+
+
+class Validator:
+    """It runs on rank 0, on the EMA weights, and leaves them as they are."""
+
+    early_stopping: EarlyStopping | None = None
+
+    def validate(self, network: Any, logger: Logger) -> dict[str, Any]:
+        """What to store with the weights. The floats are also logged."""
+        return {}
+
+    def score(self, network: Any) -> float:
+        """What early stopping watches after each epoch; higher is better."""
+        raise NotImplementedError

@@ -1,0 +1,107 @@
+import json
+import shutil
+
+import numpy as np
+import pytest
+from PIL import Image
+from scipy.ndimage import gaussian_filter
+
+import diffpalm
+
+
+@pytest.fixture
+def verify(run, capsys):
+    def attempt(*arguments):
+        capsys.readouterr()
+        try:
+            run("verify", *arguments)
+        except SystemExit as stop:
+            return stop.code, json.loads(capsys.readouterr().out)
+        return 0, json.loads(capsys.readouterr().out)
+
+    return attempt
+
+
+@pytest.fixture(scope="module")
+def rois(tmp_path_factory):
+    """Two samples of each of four generated palms, under an awkward path."""
+    folder = tmp_path_factory.mktemp("rois") / "a=b, [c] ${d}"
+    for identity, samples in enumerate(diffpalm.load_generator().generate(4, 2)):
+        (folder / f"palm{identity}").mkdir(parents=True)
+        for sample, image in enumerate(samples):
+            Image.fromarray(image[0].numpy()).save(folder / f"palm{identity}" / f"{sample}.png")
+    return folder
+
+
+def test_the_decision_is_the_exit_status(verify, rois, tmp_path):
+    status, same = verify(rois / "palm0/0.png", rois / "palm0/1.png", "out=v")
+    assert (status, same["decision"], same["far"]) == (0, "match", 1e-4)
+    assert json.loads((tmp_path / "v" / "result.json").read_text()) == same
+    status, other = verify("--json", rois / "palm0/0.png", rois / "palm1/1.png")
+    assert (status, other["decision"]) == (1, "no match")
+    assert other["score"] < same["threshold"] < same["score"]
+    assert verify(rois / "palm0/0.png", rois / "palm0/1.png", "far=1e-6")[1]["threshold"] > same["threshold"]
+    assert verify(rois / "palm0/0.png", rois / "palm0/1.png", "threshold=0.999")[0] == 1
+
+
+def test_a_gallery_is_ranked_with_a_stricter_threshold(verify, rois, tmp_path):
+    shutil.copytree(rois, tmp_path / "gallery")
+    probe = shutil.move(tmp_path / "gallery/palm2/0.png", tmp_path)
+    status, result = verify(probe, "gallery", "top=3")
+    scores = [candidate["score"] for candidate in result["candidates"]]
+    assert (status, result["identity"], result["far"], len(scores)) == (0, "palm2", 1e-5, 3)
+    assert scores == sorted(scores, reverse=True)
+    shutil.rmtree(tmp_path / "gallery/palm2")
+    status, result = verify(probe, "gallery")
+    assert (status, result["decision"], result["identity"]) == (1, "no match", None)
+
+
+NOISE = np.random.default_rng(0).normal(size=(128, 128))
+NOT_PALMS = {
+    "black": 0 * NOISE,
+    "grey": 128 + 0 * NOISE,
+    "faint noise": 128 + NOISE,
+    "noise": 128 + 60 * NOISE,
+    "smooth noise": 128 + 300 * gaussian_filter(NOISE, 3),
+    "gradient": np.add(*np.mgrid[:128, :128]),
+    "checks": 255 * ((np.mgrid[:128, :128] // 16).sum(axis=0) % 2),
+}
+
+
+@pytest.mark.parametrize("name", NOT_PALMS)
+def test_an_image_with_no_palm_matches_nothing_not_even_itself(verify, name):
+    Image.fromarray(NOT_PALMS[name].clip(0, 255).astype(np.uint8)).save("x.png")
+    status, result = verify("x.png", "x.png", "threshold=-1")
+    assert (status, result["match"], result["score"], list(result["rejected"])) == (3, False, None, ["x.png"])
+
+
+def test_real_rois_match_across_sessions(verify, shared):
+    first, second = (shared / "data" / "tongji" / f"session{number}" for number in (1, 2))
+    assert verify(first / "03001.png", second / "03001.png")[0] == 0
+    assert verify(first / "03001.png", second / "03011.png")[0] == 1
+
+
+def test_photos_match_each_other_and_their_rois(verify, hands, shared):
+    assert verify(hands / "coep/IMG_001 (1).JPG", hands / "coep/IMG_001 (2).JPG")[0] == 0
+    assert verify(hands / "coep/IMG_001 (1).JPG", hands / "coep/IMG_002 (2).JPG")[0] == 1
+    assert verify(hands / "tongji/00051.tiff", shared / "data/tongji/session1/00052.png")[0] == 0
+    Image.open(shared / "data/tongji/session1/00052.png").resize((400, 400)).save("large.png")
+    assert verify("large.png", hands / "tongji/00051.tiff")[0] == 0
+    Image.new("RGB", (640, 480)).save("dark.jpg")
+    assert verify("dark.jpg", "dark.jpg")[1]["rejected"] == {"dark.jpg": "no hand was found"}
+
+
+def test_a_threshold_is_never_made_up(run, refused, rois, generator, recogniser_training):
+    pair = [rois / "palm0/0.png", rois / "palm0/1.png"]
+    assert "lowest that it was calibrated for" in refused("verify", *pair, "far=1e-9")
+    run("generate", f"generator={generator}", "ids=24", "samples=4", "steps=2", "out=s")
+    run(*recogniser_training, "data=s", "held_out=0.5", "steps=1", "out=r")
+    assert "not calibrated on real palms" in refused("verify", *pair, "recogniser=r")
+    assert "gone.png is not a file" in refused("verify", pair[0], "gone.png")
+    assert "give two images" in refused("verify", pair[0])
+
+
+def test_the_api_searches_a_gallery_as_the_command_does(verify, rois):
+    _, printed = verify(rois / "palm2/0.png", rois, "top=2", "threshold=0.3")
+    recogniser = diffpalm.load_recogniser(device="cpu", precision="float32")
+    assert recogniser.search(rois / "palm2/0.png", rois, top=2, threshold=0.3) == printed
