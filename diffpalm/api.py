@@ -3,7 +3,7 @@
 import operator
 import os
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -17,7 +17,7 @@ from diffpalm.artifacts.paths import BUNDLED
 from diffpalm.composer import load_config
 from diffpalm.config import flat_values, typed_config
 from diffpalm.data.images import fit_photo, read_photo, upright_pixels
-from diffpalm.errors import InputError, require, require_choice, require_range
+from diffpalm.errors import InputError, require, require_range
 from diffpalm.evaluation.config import VerifyConfig
 from diffpalm.evaluation.embedding import embed_images, ready_recogniser
 from diffpalm.evaluation.gallery import open_gallery, search
@@ -132,9 +132,10 @@ class PalmRecogniser:
         landmarker: str | None = None,
     ) -> Comparison:
         """Two ROIs or hand photos, as `verify` compares them. `kind` and `landmarker` are its keys."""
-        require_choice("kind", kind, ("auto", "roi", "photo"))
         threshold = self.threshold() if threshold is None else threshold
-        reader = PalmReader(self._stored.network, kind, landmarker or self._defaults.landmarker)
+        reader = PalmReader(
+            self._stored.network, replace(self._defaults, kind=kind, landmarker=landmarker or self._defaults.landmarker)
+        )
         one, other = reader.read([_as_photo(first), _as_photo(second)])
         score = one.score(other)
         return Comparison(score is not None and score >= threshold, score, threshold, one.rejection or other.rejection)

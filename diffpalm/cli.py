@@ -105,7 +105,7 @@ def _jobs(command: str, overrides: list[Override]) -> list[dict[str, Any]]:
     for values in itertools.product(*(each.sweep_string_iterator() for each in swept.values())):
         texts = [f"{key}={value}" for key, value in zip(swept, values, strict=True)]
         jobs.append(job := _composed(command, [*fixed, *OverridesParser.create().parse_overrides(texts)]))
-        if swept and "out" not in swept and job["out"] and "${" not in job["out"]:  # each job needs its own folder
+        if swept and "out" not in swept and job.get("out") and "${" not in job["out"]:  # each job needs its own folder
             job["out"] = str(Path(job["out"], re.sub(r"[^\w.=,-]+", "_", ",".join(texts).replace("'", ""))))
     return jobs
 

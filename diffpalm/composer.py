@@ -11,6 +11,7 @@ from typing import Any
 from omegaconf import OmegaConf
 
 from diffpalm.artifacts.files import require_size
+from diffpalm.artifacts.specs import stored_defaults
 from diffpalm.config import typed_config
 from diffpalm.errors import require, require_choice
 
@@ -24,15 +25,21 @@ def load_config[Config](command: str, schema: type[Config], *layers: Layer) -> C
     return typed_config(schema, compose(command, *layers))
 
 
-def compose(command: str, *given: Layer) -> dict[str, Any]:
-    """Later layers win. Interpolations are left unresolved."""
+def compose(command: str, *layers: Layer) -> dict[str, Any]:
+    """Later layers win, and all win over the defaults that stored weights bring. Interpolations are left unresolved."""
+    values = _layered(command, layers)
+    stored = stored_defaults(command, values)
+    return _layered(command, [stored, *layers]) if stored else values
+
+
+def _layered(command: str, given: Sequence[Layer]) -> dict[str, Any]:
     layers = [dict(part) for layer in given for part in _with_config_file(command, layer)]
     folders = [CONFIGS, *(Path(layer["config_dir"]).expanduser() for layer in layers if layer.get("config_dir"))]
     values, groups = _inherited(CONFIGS / f"{command}.yaml", choices("shared")), command_groups(command)
     chosen = {key for layer in layers for key, value in layer.items() if isinstance(value, str)}
     for layer in ({group: name for group, name in groups.items() if name and group not in chosen}, *layers):
         for group in filter(layer.__contains__, groups):
-            values |= _choose(group, layer, values.get(group), choices(group, folders))
+            values = _choose(group, layer, values, choices(group, folders))
         values = _merged(values, {key: value for key, value in layer.items() if key != "config_dir" or key in values})
     return values
 
@@ -64,17 +71,20 @@ def _with_config_file(command: str, layer: Layer) -> list[Layer]:
     return [read_yaml(path), {key: value for key, value in layer.items() if key != "config"}]
 
 
-def _choose(group: str, layer: dict[str, Any], current: Any, files: dict[str, Path]) -> Layer:
-    """What `layer` starts this group from. It takes a file's name out of `layer`, and leaves keys there."""
+def _choose(group: str, layer: dict[str, Any], values: dict[str, Any], files: dict[str, Path]) -> dict[str, Any]:
+    """`values`, with this group started from the file that `layer` chooses.
+
+    It takes a file's name out of `layer`, and leaves keys there.
+    """
     if isinstance(choice := layer[group], Mapping):
-        if "name" not in choice or choice["name"] == (current or {}).get("name"):
-            return {}
+        if "name" not in choice or choice["name"] == values.get(group, {}).get("name"):
+            return values
         # Another function takes other keys, so they start from a file that names it.
         named = [_inherited(files[stem], files) for stem in sorted(files, key=lambda stem: stem != choice["name"])]
-        return {group: next((each for each in named if each.get("name") == choice["name"]), {})}
+        return values | {group: next((each for each in named if each.get("name") == choice["name"]), {})}
     require_choice(group, layer.pop(group), list(files))
-    values = _inherited(files[choice], files)
-    return values if b"@package _global_" in files[choice].read_bytes() else {group: values}
+    chosen = _inherited(files[choice], files)
+    return _merged(values, chosen) if b"@package _global_" in files[choice].read_bytes() else values | {group: chosen}
 
 
 def _inherited(path: Path, files: dict[str, Path]) -> dict[str, Any]:

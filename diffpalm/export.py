@@ -6,13 +6,14 @@ from pathlib import Path
 from typing import Any
 
 from diffpalm import cli
-from diffpalm.artifacts.files import atomic, digest_named
+from diffpalm.artifacts.files import atomic
 from diffpalm.artifacts.output import Output
 from diffpalm.artifacts.paths import RECOGNISER_FILE
-from diffpalm.config import flat_values, inline
+from diffpalm.artifacts.records import digest_named
+from diffpalm.config import inline
 from diffpalm.data.config import DATA_KEYS, DataKeys
 from diffpalm.errors import require
-from diffpalm.runtime.config import RuntimeConfig
+from diffpalm.runtime.config import RuntimeConfig, say
 
 
 @dataclass
@@ -32,9 +33,12 @@ class ExportConfig:
 
 
 def main(config: ExportConfig) -> Path:
-    from diffpalm.data.datasets import open_datasets
+    from diffpalm.data.copies import without_copies
+    from diffpalm.data.roi_check import open_rois
 
-    datasets = open_datasets(config.dataset.sources("test"), need_identities=False)
+    datasets = open_rois(config.dataset.sources("test"), need_identities=False)
+    # The file is scored as it is, with no images left to check.
+    datasets = [palms if palms.naming == "single" else without_copies(palms) for palms in datasets]
     inputs = {"recogniser": digest_named("recogniser", config.recogniser, RECOGNISER_FILE)}
     output = Output("export", config, "export", DATA_KEYS, data=[palms.digest() for palms in datasets], **inputs)
     path = output.folder if config.out else output.folder.with_suffix(config.suffix())
@@ -50,11 +54,11 @@ def main(config: ExportConfig) -> Path:
     path.parent.mkdir(parents=True, exist_ok=True)
     with atomic(path) as partial, partial.open("wb") as file:
         if datasets:
-            print(palms := datasets[0], flush=True)
+            say(palms := datasets[0])
             identities, sessions = zip(*palms.labels, strict=True)
             network = ready_recogniser(config.recogniser, start_runtime(config.runtime)).network
             arrays: dict[str, Any] = {"embeddings": embed_palms(network, palms), "labels": identities}
-            arrays |= {"paths": [image.as_posix() for image in palms.paths], "config": json.dumps(flat_values(config))}
+            arrays |= {"paths": palms.relative_paths(), "config": json.dumps(output.settings)}
             np.savez(file, **(arrays if None in sessions else arrays | {"sessions": sessions}))
         else:
             stored = load_recogniser(config.recogniser)

@@ -27,7 +27,7 @@ class ExtractRoiConfig:
 def main(config: ExtractRoiConfig) -> Path:
     from diffpalm.cropping.cropper import find_landmarker, open_cropper
     from diffpalm.cropping.folder import REJECTED, crop_photos
-    from diffpalm.data.images import find_images
+    from diffpalm.data.folders import find_images
 
     root = Path(str(config.data)).expanduser()
     targets = {photo: photo.relative_to(root).with_suffix(".png") for photo in find_images(root)}
@@ -39,7 +39,6 @@ def main(config: ExtractRoiConfig) -> Path:
 
     photos = digest_value([list(owners), digest_files(targets)])
     output = Output("extract_roi", config, "rois", data=photos, landmarker=digest_files([landmarker]))
-    require(not output.folder.resolve().is_relative_to(root.resolve()), f"out={output.folder} lies inside data={root}")
     with open_cropper(landmarker, config.size) as crop:
         output.produce(functools.partial(crop_photos, root, targets, crop, config.mirror))
     folder, rejected = output.folder, read_manifest(output.folder)["rejected"]

@@ -14,10 +14,10 @@ from diffpalm.training.config import FitCreasesConfig
 
 def main(config: FitCreasesConfig) -> Path:
     from diffpalm.data.crease_labels import read_labels
-    from diffpalm.data.datasets import open_datasets
+    from diffpalm.data.roi_check import open_rois
     from diffpalm.training.crease_prior import fit_prior
 
-    datasets = open_datasets(config.dataset.sources("train"), need_identities=False)
+    datasets = open_rois(config.dataset.sources("train"), need_identities=False)
     say(*datasets)
     labelled = read_labels(Path(config.labels).expanduser()) if config.labels else []
     labels = digest_value([[line.tolist() for line in palm] for palm in labelled])

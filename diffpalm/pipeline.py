@@ -23,17 +23,23 @@ def main(config: PipelineConfig) -> Path:
     def execute(stage: str, settings: Any) -> Path:
         return importlib.import_module(f"diffpalm.{STAGES[stage][0]}").main(settings)
 
-    def tabulate(folder: Path) -> dict[str, Any]:
-        rows, used = [Row(arm.label, arm.paper, []) for arm in config.arms], []
-        for (arm, row), seed in itertools.product(zip(config.arms, rows, strict=True), config.seeds):
-            say(f"\n== {arm.label}, seed {seed} ==")
-            used += (folders := run_arm(config, arm, seed, execute))
-            row.runs.append([read_json(scores / METRICS)["mean"] for scores in folders])
-        say("", write_experiment(folder, rows, len(testing.identities), len(testing.paths)))
-        return {"scores": list(map(str, used))}
+    halves, free = [training.digest(), testing.digest()], ("config_dir", "check_rois")
+    Output("pipeline", config, "experiment", free, data=halves).require_available(unknown=["scores"])
+    rows, used = [Row(arm.label, arm.paper, []) for arm in config.arms], []
+    for (arm, row), seed in itertools.product(zip(config.arms, rows, strict=True), config.seeds):
+        say(f"\n== {arm.label}, seed {seed} ==")
+        folders = run_arm(config, arm, seed, execute)
+        row.runs.append([read_json(scores / METRICS)["mean"] for scores in folders])
+        used += [folder.as_posix() for folder in folders]
 
-    output = Output("pipeline", config, "experiment", ["config_dir"], data=[training.digest(), testing.digest()])
-    output.produce(tabulate)
+    def tabulate(folder: Path) -> dict[str, Any]:
+        write_experiment(folder, rows, len(testing.identities), len(testing.paths))
+        return {"scores": used}
+
+    # Each stage's folder is named by its settings and inputs, so these names change if anything upstream did.
+    output = Output("pipeline", config, "experiment", free, data=halves, scores=used)
+    output.produce(tabulate, "table.md")
+    say("", (output.folder / "table.md").read_text("utf-8"))
     return output.announce("table.md")
 
 

@@ -18,7 +18,7 @@ def main(config: TrainRecogConfig) -> Path:
     if config.dataset.data is None:
         made = generate_dataset(replace(load_config("generate", GenerateConfig), runtime=config.runtime))
         config = replace(config, dataset=replace(config.dataset, data=str(made.folder)))
-    with open_pair_lists(config.pairs, replace(config.validation, data=None)) as benchmarks:
+    with open_pair_lists(config.pairs, replace(config.validation, data=None), "validation.data") as benchmarks:
         output = train_recogniser(config, benchmarks)
     return output.announce(RECOGNISER_FILE, "evaluate recogniser={out} data=<test palms>")
 

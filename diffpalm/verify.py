@@ -2,7 +2,7 @@
 
     python -m diffpalm.verify a.jpg b.jpg
 
-The exit status is 0 for a match, 1 for no match, 2 for bad input, and 3 if there is no palm to compare.
+The exit status is 0 for a match, 1 for none or an undecided search, 2 for bad input, and 3 for no palm.
 """
 
 import json
@@ -10,13 +10,14 @@ from pathlib import Path
 from typing import Any
 
 from diffpalm import cli
-from diffpalm.artifacts.files import digest_files, digest_named, write_json
+from diffpalm.artifacts.files import digest_files, write_json
 from diffpalm.artifacts.output import Output
 from diffpalm.artifacts.paths import RECOGNISER_FILE
+from diffpalm.artifacts.records import digest_named
 from diffpalm.errors import require
 from diffpalm.evaluation.config import VerifyConfig
 
-_STATUS = {"match": 0, "no match": 1, "no palm": 3}
+_STATUS = {"match": 0, "no match": 1, "undecided": 1, "no palm": 3}
 
 
 def main(config: VerifyConfig) -> None:
@@ -32,15 +33,19 @@ def main(config: VerifyConfig) -> None:
     if config.out:
         inputs = {"probe": digest_files([probe]), "gallery": digest_files(gallery.identities)}
         inputs["recogniser"] = digest_named("recogniser", config.recogniser, RECOGNISER_FILE)
-        Output("verify", config, "match", **inputs).produce(lambda folder: write_json(folder / "result.json", result))
+        Output("verify", config, "match", ["check_rois"], **inputs).produce(
+            lambda folder: write_json(folder / "result.json", result)
+        )
     print(json.dumps(result, indent=1) if config.json else _as_text(result))
     if not result["match"]:
         raise SystemExit(_STATUS[result["decision"]])
 
 
 def _as_text(result: dict[str, Any]) -> str:
-    score = "" if result["score"] is None else f": score {result['score']:.3f}, threshold {result['threshold']:.3f}"
-    lines = [result["decision"] + score]
+    figures = [
+        f"{key} {result[key]:.3f}" for key in ("score", "threshold") if None not in (result["score"], result[key])
+    ]
+    lines = [": ".join(filter(None, [result["decision"], ", ".join(figures)]))]
     lines += [f"{c['score']:.3f}  {c['identity']}" for c in result.get("candidates", ())]
     lines += [f"{path}: {reason}" for path, reason in result["rejected"].items()]
     return "\n".join([*lines, result.get("note", "")]).strip()

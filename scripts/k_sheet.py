@@ -9,7 +9,6 @@ from matplotlib.figure import Figure
 
 from diffpalm import generate
 from diffpalm.composer import load_config
-from diffpalm.data.generated import DatasetFolder
 from diffpalm.data.images import read_image
 from diffpalm.data.sheets import contact_sheet
 from diffpalm.diffusion.config import Sharing
@@ -28,8 +27,11 @@ def main(target: str) -> None:
                     defaults, sharing=Sharing(K), ids=len(IDENTITIES), samples=len(SAMPLES), save_creases=True, out=out
                 )
             )
-            dataset = DatasetFolder(Path(out))
-            paths = [path for i in IDENTITIES for path in (dataset.creases(i), *(dataset.image(i, j) for j in SAMPLES))]
+            paths = [
+                path
+                for i in IDENTITIES
+                for path in sorted(Path(out).glob(f"*/{i:07d}.png")) + sorted(Path(out).glob(f"*/{i:07d}/*"))
+            ]
             axes.imshow(contact_sheet([[read_image(path, 128, 1) for path in paths]])[0], "gray", vmin=0, vmax=255)
         axes.set(ylabel=f"K = {K}", xticks=[], yticks=[], frame_on=False)
     figure.savefig(target, dpi=100, pil_kwargs={"quality": 92})

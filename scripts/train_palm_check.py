@@ -1,12 +1,12 @@
-"""Train the small network that tells palm ROIs from other pictures, which `verify` uses, and bundle it.
+"""Train and bundle the small network that tells upright palm ROIs from rotated ones, whole hands and other pictures.
 
-The palms are real and generated ones, as many cameras might see them. The other pictures are drawn here.
+Each dataset is FOLDER, FOLDER:IDENTITIES or FOLDER:IDENTITIES:ROTATE, and all are drawn equally often. The other
+pictures are drawn here.
 """
 
 import argparse
 import tempfile
 from pathlib import Path
-from typing import Any
 
 import cv2
 import numpy as np
@@ -17,22 +17,23 @@ from diffpalm.artifacts.lineage import Lineage
 from diffpalm.artifacts.models import Stored, save_model
 from diffpalm.artifacts.paths import ASSETS, PALM_CHECK_FILE
 from diffpalm.composer import load_config
-from diffpalm.data.config import Source, parse_ranges
+from diffpalm.data.config import DataKeys
 from diffpalm.data.datasets import open_palms
+from diffpalm.data.images import read_photo
 from diffpalm.diffusion.spectrum import idct
 from diffpalm.pixels import to_bytes, to_neg1_pos1
 from diffpalm.recognition.augmentation import augment, draws_needed
 from diffpalm.recognition.config import AugmentConfig
-from diffpalm.recognition.orientation import orient
-from diffpalm.recognition.palm_check import PalmCheck, PalmCheckSpec
+from diffpalm.recognition.orientation import orient_each
+from diffpalm.recognition.palm_check import NO_PALM, WHOLE_HAND, PalmCheck, PalmCheckSpec
 from diffpalm.runtime.device import start_runtime
 from diffpalm.runtime.seeding import torch_stream
 from diffpalm.training.config import TrainRecogConfig
 from diffpalm.training.loop import Trainer
-from diffpalm.training.task import Task
+from diffpalm.training.task import Task, Validator
 
 SIDE = 64
-CAMERAS = AugmentConfig(turn=20, shift=0.08, scale=0.2, warp=0.02, light=0.6, blur=1, noise=0.12)
+CAMERAS = AugmentConfig(turn=20, shift=0.12, scale=0.2, warp=0.02, light=0.6, blur=1, noise=0.12)
 
 
 def noise(rng: np.random.Generator) -> np.ndarray:
@@ -80,52 +81,69 @@ def not_a_palm(rng: np.random.Generator) -> np.ndarray:
     return pixels.round().clip(0, 255).astype(np.uint8)[None]
 
 
+def reframed(photo: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """A hand photo (1, H, W) from nearer or farther, at any angle, and half of the time on another background."""
+    photo = photo[0]
+    if rng.random() < 0.5:
+        bright = photo > cv2.threshold(photo, 0, 255, cv2.THRESH_OTSU)[0]
+        is_hand = bright if bright[SIDE // 2 : -SIDE // 2, SIDE // 2 : -SIDE // 2].mean() > 0.5 else ~bright
+        background = cv2.resize(not_a_palm(rng)[0], photo.shape) * rng.choice([0.1, 1])
+        photo = np.where(is_hand, photo, background).astype(np.uint8)
+    matrix = cv2.getRotationMatrix2D((SIDE, SIDE), rng.uniform(-45, 45), rng.uniform(0.7, 1.4))
+    moved = cv2.warpAffine(photo, matrix, photo.shape, borderMode=cv2.BORDER_REPLICATE)
+    return cv2.resize(moved, (SIDE, SIDE), interpolation=cv2.INTER_AREA)[None]
+
+
 class PalmCheckTask(Task):
-    def __init__(self, palms: np.ndarray, others: np.ndarray, batch_size: int) -> None:
+    def __init__(self, images: np.ndarray, classes: np.ndarray, weights: np.ndarray, batch_size: int) -> None:
         super().__init__()
-        self.network, self.batch_size = PalmCheck(PalmCheckSpec(SIDE, [16, 32, 48, 64])), batch_size
-        self.images = torch.from_numpy(np.concatenate([palms, others]))
-        self.is_palm = (torch.arange(len(self.images)) < len(palms)).float()
+        self.network, self.batch_size = PalmCheck(PalmCheckSpec(SIDE, [16, 32, 64, 96])), batch_size
+        self.images, self.classes, self.weights = map(torch.from_numpy, (images, classes, weights))
 
-    def heavy_parts(self, network: Any) -> list[Any]:
-        return [network.trunk]
-
-    def forward(self, step: int, rows: slice, progress: float) -> torch.Tensor:
+    def make_batch(self, step: int, rows: slice) -> tuple[torch.Tensor, torch.Tensor]:
         stream, device = torch_stream(step), self.network.blur.device
-        chosen = torch.randint(len(self.images), (self.batch_size,), generator=stream)[rows]
-        draws = torch.rand(self.batch_size, draws_needed(CAMERAS) + 2, generator=stream)[rows]
-        plain = to_neg1_pos1(orient(self.images[chosen], (8 * draws[:, -1]).long()), device)
-        changed = to_neg1_pos1(to_bytes(augment(plain, draws[:, :-2], CAMERAS)), device)
-        images = torch.where(draws[:, -2].to(device).view(-1, 1, 1, 1) < 0.7, changed, plain)
-        return F.binary_cross_entropy_with_logits(self.network(images), self.is_palm[chosen].to(device))
+        chosen = torch.multinomial(self.weights, self.batch_size, True, generator=stream)[rows]
+        draws = torch.rand(self.batch_size, draws_needed(CAMERAS) + 3, generator=stream)[rows]
+        plain = to_neg1_pos1(orient_each(self.images[chosen], (2 * draws[:, -1]).long()))
+        changed = to_neg1_pos1(to_bytes(augment(plain, draws[:, :-3], CAMERAS)))
+        images, turns = torch.where(draws[:, -2].view(-1, 1, 1, 1) < 0.8, changed, plain), (4 * draws[:, -3]).long()
+        images = torch.stack([image.rot90(int(k), (1, 2)) for image, k in zip(images, turns, strict=True)])
+        return images.to(device), torch.where(self.classes[chosen] == 0, turns, self.classes[chosen]).to(device)
 
-    def review(self, *_: Any) -> dict[str, float]:
-        return {}
+    def forward(self, batch: tuple[torch.Tensor, torch.Tensor], progress: float) -> torch.Tensor:
+        return F.cross_entropy(self.network(batch[0]), batch[1], label_smoothing=0.02)
 
-    def keep(self, average: Any, summary: dict[str, Any]) -> None:
-        if summary["progress"] == 1:
-            save_model(ASSETS / PALM_CHECK_FILE, Stored(average, Lineage(), summary), half=True)
+
+def pixels(text: str, side: int) -> np.ndarray:
+    path, identities, rotate = [*text.split(":"), "", ""][:3]
+    (source,) = DataKeys(path, identities=identities or None, rotate=rotate or 0).sources("train")
+    palms = open_palms(source, need_identities=False)
+    return np.stack([stretched_to_square(path, side, palms.rotate) for path in palms.balanced(3000).paths])
+
+
+def stretched_to_square(path: Path, side: int, rotate: int) -> np.ndarray:
+    grey = cv2.cvtColor(np.rot90(read_photo(path), -rotate // 90).copy(), cv2.COLOR_RGB2GRAY)
+    return cv2.resize(grey, (side, side), interpolation=cv2.INTER_AREA)[None]
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("real", type=Path)
-    parser.add_argument("generated", type=Path)
-    parser.add_argument("--identities", type=parse_ranges, default="1-300")
-    arguments = parser.parse_args()
-    datasets = [
-        open_palms(Source(arguments.real, identities=arguments.identities)),
-        open_palms(Source(arguments.generated)).balanced(2000),
-    ]
-    palms = np.concatenate([batch for each in datasets for batch in each.batches(SIDE, 1)])
-    rng = np.random.default_rng(0)
-    others = np.stack([not_a_palm(rng) for _ in palms])
-    config = load_config("train_recog", TrainRecogConfig, {"batch_size": 64, "compile": "false"})
+    parser.add_argument("--rois", nargs="+", required=True, help="real or generated palm ROIs")
+    parser.add_argument("--hands", nargs="+", required=True, help="photos of whole hands")
+    arguments, rng = parser.parse_args(), np.random.default_rng(0)
+    hands = [pixels(text, 2 * SIDE) for text in arguments.hands]
+    groups = [(0, 0.55 / len(arguments.rois), pixels(text, SIDE)) for text in arguments.rois]
+    groups += [(WHOLE_HAND, 0.15 / len(hands), [reframed(p, rng) for p in rng.choice(each, 1500)]) for each in hands]
+    groups.append((NO_PALM, 0.3, [not_a_palm(rng) for _ in range(12_000)]))
+    classes, shares, images = zip(*groups, strict=True)
+    counts = np.array(list(map(len, images)))
+    config = load_config("train_recog", TrainRecogConfig, {"batch_size": 64})
     torch.manual_seed(0)
+    task = PalmCheckTask(np.concatenate(images), np.repeat(classes, counts), np.repeat(shares / counts, counts), 64)
+    trainer = Trainer(task, Validator(), config.loop, 3000, start_runtime(config.runtime))
     with tempfile.TemporaryDirectory() as folder:
-        Trainer(
-            PalmCheckTask(palms, others, config.batch_size), config, 1500, start_runtime(config), Path(folder)
-        ).run()
+        summary = trainer.run(Path(folder, PALM_CHECK_FILE), Lineage())
+    save_model(ASSETS / PALM_CHECK_FILE, Stored(trainer.ema.network, training=summary), half=True)
 
 
 if __name__ == "__main__":

@@ -91,6 +91,11 @@ def strangers(tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
+def many_palms(tmp_path_factory):
+    return write_palms(tmp_path_factory.mktemp("data") / "many", identities=60, samples=5, seed=2)
+
+
+@pytest.fixture(scope="session")
 def generator_training(palms):
     return ["train_diffusion", f"data={palms}", *SMALL_GENERATOR]
 

@@ -149,11 +149,20 @@ def test_help_explains_every_key(command, run, capsys):
 
 @pytest.mark.parametrize("command", COMMANDS)
 def test_a_typo_is_answered_before_torch_is_imported(command):
-    line = [sys.executable, "-X", "importtime", "-m", f"diffpalm.{command}", "outt=x"]
+    line = [
+        sys.executable,
+        "-X",
+        "importtime",
+        "-m",
+        f"diffpalm.{command}",
+        "dataa=x" if command == "clean" else "outt=x",
+    ]
     result = subprocess.run(line, capture_output=True, text=True)
     assert result.returncode == 2
     assert [text for text in result.stderr.splitlines() if not text.startswith("import time")] == [
-        "error: unknown key outt: did you mean out?"
+        "error: unknown key dataa: did you mean data?"
+        if command == "clean"
+        else "error: unknown key outt: did you mean out?"
     ]
     assert not re.search(r"\| +(torch|numpy)$", result.stderr, re.MULTILINE)
 

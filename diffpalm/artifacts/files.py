@@ -9,7 +9,6 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from diffpalm.artifacts.paths import locate
 from diffpalm.errors import InputError, first_line, require
 
 PARTIAL = ".partial"
@@ -73,11 +72,6 @@ def digest_files(paths: Iterable[Path]) -> str:
             while block := file.read(2**20):
                 total.update(block)
     return total.hexdigest()
-
-
-def digest_named(key: str, value: str, filename: str) -> str:
-    """The digest of the file that a key such as generator= names."""
-    return digest_files([locate(key, value, filename)])
 
 
 def digest_value(value: Any) -> str:

@@ -1,70 +1,75 @@
-"""What a model was trained on, as 32-byte hashes that survive copying, resizing and JPEG."""
+"""What a model was trained on. Its stored record is one-way: no other photo of a palm can be matched from it."""
 
 import base64
-import functools
+import hashlib
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
-import scipy.fft
 
-THUMBNAIL = 32
-_BITS = 256
-MATCH_DISTANCE = 40  # between a JPEG copy and a stranger: see docs/formats.md
+from diffpalm.artifacts.templates import as_templates, hashes_in_every_orientation, matches, orientations
 
-
-@functools.cache
-def _band() -> tuple[np.ndarray, np.ndarray]:
-    """The lowest DCT frequencies above those of shading and principal lines, which strangers share."""
-    rows, columns = np.divmod(np.arange(THUMBNAIL**2), THUMBNAIL)
-    chosen = np.argsort(rows**2 + columns**2, kind="stable")[32 : 32 + _BITS]
-    return rows[chosen], columns[chosen]
+DIGEST_BYTES = 8
 
 
-def image_hashes(thumbnails: np.ndarray) -> np.ndarray:
-    """Grey (N, 32, 32) to (N, 32) bytes: the signs of 256 DCT coefficients."""
-    rows, columns = _band()
-    return np.packbits(scipy.fft.dctn(thumbnails.astype(np.float32), axes=(1, 2))[:, rows, columns] > 0, axis=1)
+def pixel_digest(grey: np.ndarray) -> bytes:
+    """Of uint8 (H, W) pixels. It is the same for all eight orientations, and unrelated after any other change."""
+    shape, pixels = min((view.shape, view.tobytes()) for view in orientations(grey))
+    return hashlib.sha256(repr(shape).encode() + pixels).digest()[:DIGEST_BYTES]
 
 
-def nearest_distances(queries: np.ndarray, known: np.ndarray) -> np.ndarray:
-    """Each query hash's Hamming distance to its nearest known one."""
-    nearest = np.full(len(queries), _BITS)
-    signs = np.unpackbits(queries, axis=1).astype(np.float32) * 2 - 1
-    block = max(1, 2**24 // len(queries))
-    for start in range(0, len(known), block):
-        agreement = signs @ (np.unpackbits(known[start : start + block], axis=1).astype(np.float32) * 2 - 1).T
-        nearest = np.minimum(nearest, (_BITS - agreement.max(axis=1)) // 2)
-    return nearest
+def _no_templates() -> np.ndarray:
+    return as_templates(b"")
 
 
-@dataclass
+@dataclass(frozen=True)
 class Lineage:
-    """Real images by hash. Generated identities by their dataset's fingerprint, as they can number millions."""
-
-    hashes: np.ndarray = field(default_factory=lambda: np.zeros((0, _BITS // 8), np.uint8))
-    generated: dict[str, list[str]] = field(default_factory=dict)
+    digests: frozenset[bytes] = frozenset()  # of real images
+    generated: Mapping[str, frozenset[str]] = field(default_factory=dict)  # identities, by what they were drawn from
+    incomplete: bool = False  # it descends from a version 1 file, whose palms have no digests
+    templates: np.ndarray = field(default_factory=_no_templates)  # never in the record
+    version_1_templates: np.ndarray = field(default_factory=_no_templates)  # guard their own file, and go no further
 
     def __or__(self, other: "Lineage") -> "Lineage":
-        generated = {
-            name: sorted({*self.generated.get(name, ()), *other.generated.get(name, ())})
-            for name in self.generated | other.generated
-        }
-        return Lineage(np.unique(np.concatenate([self.hashes, other.hashes]), axis=0), generated)
+        generated = dict(self.generated)
+        for source, names in other.generated.items():
+            generated[source] = names | generated.get(source, frozenset())
+        templates = np.unique(np.concatenate([self.templates, other.templates]), axis=0)
+        return Lineage(self.digests | other.digests, generated, self.incomplete or other.incomplete, templates)
+
+    @property
+    def all_templates(self) -> np.ndarray:
+        return np.concatenate([self.templates, self.version_1_templates])
+
+    def knows(self, digests: Sequence[bytes], thumbnails: np.ndarray) -> np.ndarray:
+        """True for each real image that is in this lineage, in any orientation."""
+        known = np.array([digest in self.digests for digest in digests], bool)
+        for start in range(0, len(known), 256) if len(templates := self.all_templates) else ():
+            found = matches(hashes_in_every_orientation(thumbnails[start : start + 256]), templates)
+            known[start : start + 256] |= found.reshape(8, -1).any(axis=0)
+        return known & (np.ptp(thumbnails, axis=(1, 2)) > 0)  # a blank image is nobody's palm
 
     def overlaps(self, other: "Lineage") -> bool:
-        return bool((nearest_distances(other.hashes, self.hashes) <= MATCH_DISTANCE).any())
-
-    def knows(self, upright: np.ndarray) -> np.ndarray:
-        views = [np.rot90(view, turns, axes=(1, 2)) for view in (upright, upright[..., ::-1]) for turns in range(4)]
-        distances = nearest_distances(np.concatenate([image_hashes(view) for view in views]), self.hashes)
-        # A blank image has no coefficients to speak of, and is nobody's palm.
-        return (distances.reshape(len(views), -1).min(axis=0) <= MATCH_DISTANCE) & (upright.std(axis=(1, 2)) > 0)
+        return bool(
+            self.digests & other.digests
+            or any(names & self.generated.get(source, frozenset()) for source, names in other.generated.items())
+            or (len(other.all_templates) and matches(other.all_templates, self.all_templates).any())
+        )
 
     def to_record(self) -> dict[str, Any]:
-        return {"hashes": base64.b64encode(self.hashes.tobytes()).decode(), "generated": self.generated}
+        return {
+            "digests": base64.b64encode(b"".join(sorted(self.digests))).decode(),
+            "generated": {source: sorted(names) for source, names in sorted(self.generated.items())},
+            "incomplete": self.incomplete,
+        }
 
     @classmethod
     def from_record(cls, record: dict[str, Any]) -> "Lineage":
-        hashes = np.frombuffer(base64.b64decode(record["hashes"]), np.uint8).reshape(-1, _BITS // 8)
-        return cls(hashes, record["generated"])
+        data = base64.b64decode(record["digests"])
+        return cls(
+            frozenset(data[start : start + DIGEST_BYTES] for start in range(0, len(data), DIGEST_BYTES)),
+            {source: frozenset(names) for source, names in dict(record["generated"]).items()},
+            record["incomplete"],
+            version_1_templates=as_templates(base64.b64decode(record.get("hashes", ""))),
+        )

@@ -1,8 +1,8 @@
 """Networks in files, with the record of what they were trained on."""
 
-import sys
+import functools
 from collections.abc import Callable, Mapping
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -10,12 +10,13 @@ import torch
 from torch import Tensor
 
 from diffpalm.artifacts.lineage import Lineage
-from diffpalm.artifacts.paths import ASSETS, GENERATOR_FILE, PALM_CHECK_FILE, RECOGNISER_FILE, locate
+from diffpalm.artifacts.paths import ASSETS, GENERATOR_FILE, PALM_CHECK_FILE, PICKLED, RECOGNISER_FILE, locate
 from diffpalm.artifacts.records import Kind
+from diffpalm.artifacts.templates import read_private
 from diffpalm.artifacts.weights import load_pickled, load_weights, save_weights
 from diffpalm.config import typed_config
 from diffpalm.diffusion import official
-from diffpalm.diffusion.config import GeneratorSpec
+from diffpalm.diffusion.config import OFFICIAL_SPEC, GeneratorSpec
 from diffpalm.diffusion.generator import Generator
 from diffpalm.diffusion.preconditioners import build_generator
 from diffpalm.errors import InputError, first_line, require
@@ -23,6 +24,7 @@ from diffpalm.network import Network
 from diffpalm.recognition.config import RecogniserSpec
 from diffpalm.recognition.palm_check import PalmCheck, PalmCheckSpec
 from diffpalm.recognition.recogniser import Recogniser
+from diffpalm.runtime.config import note
 
 _NETWORKS: dict[Kind, tuple[type, Callable[[Any], Network]]] = {
     Kind.GENERATOR: (GeneratorSpec, build_generator),
@@ -51,19 +53,21 @@ def save_model(path: Path, stored: Stored[Any], half: bool = False) -> None:
 def load_generator(name: str, key: str = "generator") -> Stored[Generator]:
     """`name` is bundled, an output folder of train_diffusion, its weights file, or the authors' .pt file."""
     path = locate(key, name, GENERATOR_FILE)
-    if path.suffix.lower() not in (".pt", ".pth"):
+    if path.suffix.lower() not in PICKLED:
         return _load(path, Kind.GENERATOR)
     released = load_pickled(path, Kind.GENERATOR)
     plain = isinstance(released, Mapping) and all(isinstance(value, Tensor) for value in released.values())
     require(plain, f"{path} is not a generator: use {GENERATOR_FILE}, or the authors' plain state dict")
-    return Stored(_built(Kind.GENERATOR, asdict(official.SPEC), official.rename_tensors(released), path))
+    return Stored(_built(Kind.GENERATOR, asdict(OFFICIAL_SPEC), official.rename_tensors(released), path))
 
 
 def load_recogniser(name: str, key: str = "recogniser") -> Stored[Recogniser]:
     """`name` is bundled, an output folder of train_recog, or its weights file."""
-    return _load(locate(key, name, RECOGNISER_FILE), Kind.RECOGNISER)
+    stored = _load(path := locate(key, name, RECOGNISER_FILE), Kind.RECOGNISER)
+    return replace(stored, lineage=replace(stored.lineage, templates=read_private(path.parent)))
 
 
+@functools.cache
 def load_palm_check() -> PalmCheck:
     return _load(ASSETS / PALM_CHECK_FILE, Kind.PALM_CHECK).network
 
@@ -75,7 +79,7 @@ def _load(path: Path, kind: Kind) -> Stored[Any]:
     except (LookupError, TypeError, ValueError) as error:
         raise InputError(f"{path} has a damaged record: {first_line(error)}") from error
     if training.get("progress", 1) < 1:
-        print(f"note: {path} is from a run that is only {training['progress']:.0%} done", file=sys.stderr)
+        note(f"{path} is from a run that is only {training['progress']:.0%} done")
     return Stored(_built(kind, spec, tensors, path), lineage, training)
 
 

@@ -12,7 +12,7 @@ from typing import Any
 import filelock
 from omegaconf import OmegaConf
 
-from diffpalm.artifacts.files import PARTIAL, digest_value, read_json, write_json, write_text
+from diffpalm.artifacts.files import PARTIAL, atomic, digest_value, read_json, write_json, write_text
 from diffpalm.artifacts.records import Kind, migrate, stamped
 from diffpalm.config import flat_values
 from diffpalm.errors import InputError, require
@@ -22,6 +22,8 @@ MANIFEST = "manifest.json"
 CONFIG = "config.yaml"
 SCRATCH = ".images.npy"
 LOGS = "tensorboard"
+GENERATING = ("generate", "personalize")  # the commands that write generated datasets
+_FOLDER_KEYS = ("data", "validation.data", "real", "unseen", "baseline", "avoid", "creases", "labels", "gallery")
 _LOCK = ".lock"
 # These change how fast a result arrives, not what it is, so a run may resume with other values.
 SPEED_KEYS = ("out", "device", "precision", "compile", "save_minutes")
@@ -64,18 +66,22 @@ class Output:
         with ExitStack() as held:
 
             def take() -> None:
-                self._check_owner()
+                self.require_available()
+                is_new = not self.folder.exists()
                 self.folder.mkdir(parents=True, exist_ok=True)
                 try:
                     held.enter_context(filelock.FileLock(self.folder / _LOCK, timeout=0))
                 except filelock.Timeout:
                     raise InputError(f"out={self.folder} is in use by another run") from None
-                held.callback(self._discard_if_unused)
+                self.require_available()  # again: another run may have finished before we took the lock
+                found = {
+                    path: path.read_bytes() for name in (MANIFEST, CONFIG) if (path := self.folder / name).exists()
+                }
+                held.callback(self._undo_if_fruitless, found, is_new)
                 if not self._has_results():
                     (self.folder / SCRATCH).unlink(missing_ok=True)
                     manifest = stamped(Kind.MANIFEST, command=self.command, settings=self.settings, complete=False)
                     write_json(self.folder / MANIFEST, manifest)
-                self._check_owner()  # again: another run may have finished before we took the lock
                 if check:
                     check()
                 # Without `out`, the file can start another run.
@@ -102,14 +108,20 @@ class Output:
             say(f"Next: {start}{next_command.format(out=shlex.quote(str(self.folder)))}")
         return self.folder
 
-    def _discard_if_unused(self) -> None:
-        """A run that failed before its first result leaves nothing behind but its logs."""
-        if not self._has_results() and LOGS not in self._names():
-            for name in (CONFIG, SCRATCH, MANIFEST, _LOCK):  # a kill part way must leave it known as ours
-                with suppress(OSError):
-                    (self.folder / name).unlink()
-            with suppress(OSError):
-                self.folder.rmdir()
+    def _undo_if_fruitless(self, found: dict[Path, bytes], is_new: bool) -> None:
+        """A run that failed before its first result leaves the folder as it found it, but for its logs."""
+        if self._has_results():
+            return
+        with suppress(OSError):
+            for path, contents in found.items():
+                with atomic(path) as partial:
+                    partial.write_bytes(contents)
+            if LOGS not in self._names():
+                for name in (CONFIG, SCRATCH, MANIFEST, _LOCK):  # a kill part way must leave it known as ours
+                    if self.folder / name not in found:
+                        (self.folder / name).unlink(missing_ok=True)
+                if is_new:
+                    self.folder.rmdir()
 
     def _has_results(self) -> bool:
         return any(name not in (MANIFEST, CONFIG, LOGS) and not name.startswith(".") for name in self._names())
@@ -117,20 +129,31 @@ class Output:
     def _names(self) -> list[str]:
         return [path.name for path in self.folder.iterdir()] if self.folder.exists() else []
 
-    def _check_owner(self) -> None:
+    def _require_outside_inputs(self) -> None:
+        """A derived folder may lie inside one, since readers pass over it, unless it is to hold palms."""
+        values = flat_values(self.config)
+        values["validation.data"] = values.get("validation", {}).get("data")
+        for key in _FOLDER_KEYS if self.config.out or self.command in (*GENERATING, "extract_roi", "pipeline") else ():
+            for name in filter(None, values[key] if isinstance(values.get(key), list) else [values.get(key)]):
+                inside = self.folder.resolve().is_relative_to(Path(str(name)).expanduser().resolve())
+                require(not inside, f"out={self.folder} lies inside {key}={name}: choose an out outside it")
+
+    def require_available(self, unknown: Collection[str] = ()) -> None:
+        """`unknown` names settings that cannot be compared yet."""
+        self._require_outside_inputs()
         require(not self.folder.is_file(), f"out={self.folder} is a file, not a folder")
         names = [name for name in self._names() if name not in (_LOCK, ".DS_Store") and not name.endswith(PARTIAL)]
         if not names:
             return
         require(MANIFEST in names, f"out={self.folder} holds files that diffpalm did not make: choose another folder")
         manifest = read_manifest(self.folder)
-        if not self._has_results():
+        if not self._has_results() and not manifest["complete"]:
             return
         owner = manifest["command"]
         require(owner == self.command, f"out={self.folder} belongs to {owner}: choose another out")
-        for key, now in self.settings.items():
-            before = manifest["settings"].get(key)
-            if before != now:
+        for key in self.settings | manifest["settings"]:
+            before, now = manifest["settings"].get(key), self.settings.get(key)
+            if before != now and key not in unknown:
                 raise InputError(f"out={self.folder} was made with {_difference(key, before, now)}: choose another out")
 
 

@@ -1,12 +1,20 @@
 """Every stored record names its kind and its format version, and is migrated to the current one when it is read."""
 
+import json
+from contextlib import suppress
 from enum import StrEnum
 from pathlib import Path
 from typing import Any
 
-from diffpalm.errors import require
+from safetensors import SafetensorError, safe_open
+
+from diffpalm.artifacts.files import digest_files, digest_value, read_json
+from diffpalm.artifacts.migrations import from_version_1
+from diffpalm.artifacts.paths import locate
+from diffpalm.errors import InputError, first_line, require
 
 FORMAT_VERSION = 2
+RECORD_KEY = "diffpalm"  # in safetensors metadata
 
 
 class Kind(StrEnum):
@@ -35,6 +43,41 @@ def migrate(record: Any, kind: Kind, path: Path) -> dict[str, Any]:
         isinstance(version, int) and version <= FORMAT_VERSION,
         f"{path} has format version {version}, and this diffpalm reads up to {FORMAT_VERSION}: upgrade diffpalm",
     )
-    if version < 2 and kind == Kind.CHECKPOINT:
-        record["task"].pop("thresholds", None)
+    try:
+        if version < 2:
+            from_version_1(record, path)
+    except (LookupError, TypeError, AttributeError) as error:
+        raise InputError(f"{path} is damaged: {first_line(error)}") from error
     return record | stamped(kind)
+
+
+def read_record(path: Path) -> Any:
+    """A JSON file's contents, or the record in a safetensors file's header, as stored."""
+    if path.suffix.lower() == ".json":
+        return read_json(path)
+    try:
+        with safe_open(path, "numpy") as file:
+            return json.loads((file.metadata() or {}).get(RECORD_KEY, "null"))
+    except (SafetensorError, json.JSONDecodeError) as error:
+        raise InputError(f"{path} is not a diffpalm weights file, or is damaged: {first_line(error)}") from error
+
+
+def peek_record(path: Path) -> dict[str, Any]:
+    """`read_record`, or nothing if the file is not one of ours. Whoever opens it in earnest says why."""
+    with suppress(InputError, OSError):
+        if isinstance(record := read_record(path), dict) and record.get("kind") in list(Kind):
+            return record
+    return {}
+
+
+def contents_digest(record: dict[str, Any]) -> str:
+    return digest_value({key: value for key, value in record.items() if key not in ("lineage", "replaces")})
+
+
+def digest_named(key: str, value: str, filename: str) -> str:
+    """The digest of the file that a key such as generator= names.
+
+    A cleaned file answers with the digest that it had before, so that the runs that began with it can go on.
+    """
+    record = peek_record(path := locate(key, value, filename))
+    return ("replaces" in record and record["replaces"].get(contents_digest(record))) or digest_files([path])

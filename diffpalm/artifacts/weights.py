@@ -8,30 +8,22 @@ from typing import Any
 
 import safetensors.torch
 import torch
-from safetensors import SafetensorError, safe_open
 from torch import Tensor
 
 from diffpalm.artifacts.files import atomic
-from diffpalm.artifacts.records import Kind, migrate, stamped
-from diffpalm.errors import InputError, first_line
-
-_RECORD = "diffpalm"
+from diffpalm.artifacts.records import RECORD_KEY, Kind, migrate, read_record, stamped
+from diffpalm.errors import InputError
 
 
 def save_weights(path: Path, kind: Kind, tensors: Mapping[str, Tensor], **record: Any) -> None:
     plain = {name: tensor.detach().cpu().contiguous() for name, tensor in tensors.items()}
     with atomic(path) as partial:
-        partial.write_bytes(safetensors.torch.save(plain, {_RECORD: json.dumps(stamped(kind, **record))}))
+        partial.write_bytes(safetensors.torch.save(plain, {RECORD_KEY: json.dumps(stamped(kind, **record))}))
 
 
 def load_weights(path: Path, kind: Kind) -> tuple[dict[str, Tensor], dict[str, Any]]:
-    try:
-        with safe_open(path, "pt") as file:
-            record = json.loads((file.metadata() or {}).get(_RECORD, "null"))
-            tensors = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118 (not a dict)
-    except (SafetensorError, json.JSONDecodeError) as error:
-        raise InputError(f"{path} is not a diffpalm {kind}, or is damaged: {first_line(error)}") from error
-    return tensors, migrate(record, kind, path)
+    record = migrate(read_record(path), kind, path)
+    return safetensors.torch.load_file(path), record
 
 
 def load_pickled(path: Path, kind: str) -> Any:

@@ -9,7 +9,7 @@ from diffpalm.assessment.identities import Assessment, assess_identities
 from diffpalm.assessment.leak_audit import Auditor
 from diffpalm.assessment.realism import Realism
 from diffpalm.data.datasets import Palms
-from diffpalm.data.provenance import lineage_of, require_unseen
+from diffpalm.data.provenance import own_lineage, require_unseen
 from diffpalm.errors import require
 from diffpalm.evaluation.embedding import ready_recogniser
 from diffpalm.evaluation.profiles import profile_palms
@@ -24,12 +24,12 @@ class Assessor:
             return
         require(len(real.identities) > 1, "real= needs at least two identities")
         if unseen:
-            require_unseen(lineage_of([real]), unseen, "real=", "unseen= must be other palms")
+            require_unseen(own_lineage(real), unseen, "real=", "unseen= must be other palms")
         network = self.reference.network
         extractor = load_extractor(config.features, network, Path(config.recogniser).name, runtime.device)
         self._one_recogniser = config.leak_recogniser == config.recogniser
         auditing = ready_recogniser(config.leak_recogniser, runtime, "leak_recogniser")
-        self._auditor = Auditor(auditing, real, unseen)
+        self._auditor = Auditor(auditing, real, unseen, config.show_real)
         self._realism = Realism(real, extractor, config.realism_images)
         profile = self._auditor.real if self._one_recogniser else profile_palms(real, network)
         self.real = assess_identities(profile, network, config.threshold, None)

@@ -1,6 +1,6 @@
 """Settings of `assess`, free of torch so that they are checked at once."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from diffpalm.config import inline
@@ -28,6 +28,7 @@ class AssessConfig:
     features: str
     realism_images: int
     show_real: bool
+    check_rois: bool
     runtime: RuntimeConfig = inline()
 
     def __post_init__(self) -> None:
@@ -46,4 +47,4 @@ class AssessConfig:
             "unseen": DataKeys(unseen, self.real_naming, self.unseen_identities, "all", self.real_rotate),
             "baseline": DataKeys(self.baseline, naming, rotate=rotate),
         }
-        return {key: each.sources("test", key) for key, each in keys.items()}
+        return {key: replace(each, check_rois=self.check_rois).sources("test", key) for key, each in keys.items()}

@@ -50,6 +50,7 @@ def assess_identities(profile: Profile, recogniser: Recogniser, threshold: float
         "uniqueness": unique[0],
         "consistency": consistent[0] if has_pairs else None,  # a lone image is its own centre
         "diversity": float(profile.spreads.mean()) if has_pairs else None,
+        "variation": max(0.0, 1 - scores.metrics["genuine_mean"]) if scores else None,
         **{key: scores.metrics[key] if scores else None for key in _RATES},
         **dict.fromkeys((*REALISM_KEYS, "realism", "against_real", "quality", "leak")),
         "curves": {"threshold": THRESHOLDS.tolist(), "uniqueness": unique[1:], "consistency": consistent[1:]},

@@ -11,13 +11,11 @@ import numpy as np
 from matplotlib.figure import Figure
 from PIL import Image
 
-from diffpalm.artifacts.lineage import Lineage
 from diffpalm.assessment.identities import Assessment
+from diffpalm.assessment.leak_audit import public_names
 from diffpalm.assessment.plots import nearest_real_figure, quality_curves, threshold_curves, tsne_figure
 from diffpalm.assessment.verdict import figures_table, findings, method_notes
 from diffpalm.data.datasets import Palms
-from diffpalm.data.naming import PUBLISHED
-from diffpalm.data.provenance import seen_images
 from diffpalm.errors import InputError
 from diffpalm.evaluation.plots import scores_figure
 
@@ -25,11 +23,7 @@ _SHOWN_IDENTITIES, _SHOWN_IMAGES, _WORST = 4, 6, 3
 
 
 def render_page(
-    record: dict[str, Any],
-    results: dict[str, Assessment],
-    real: Assessment | None,
-    known_real: Lineage,
-    show_real: bool,
+    record: dict[str, Any], results: dict[str, Assessment], real: Assessment | None, show_real: bool
 ) -> str:
     everything = results | ({"(real)": real} if real else {})
     metrics = {name: result.metrics for name, result in everything.items()}
@@ -42,7 +36,7 @@ def render_page(
         no_tsne = str(error)
     template = jinja2.Template((Path(__file__).parent / "page.html").read_text("utf-8"), autoescape=True)
     return template.render(
-        sets=[_section(name, result, real, record, known_real, show_real) for name, result in results.items()],
+        sets=[_section(name, result, real, record, show_real) for name, result in results.items()],
         table=figures_table(record),
         notes=method_notes(record),
         scores=_plots((name, scores_figure({"": r.scores}, width=4.6)) for name, r in everything.items() if r.scores),
@@ -55,20 +49,15 @@ def render_page(
 
 
 def _section(
-    name: str,
-    result: Assessment,
-    real: Assessment | None,
-    record: dict[str, Any],
-    known_real: Lineage,
-    show_real: bool,
+    name: str, result: Assessment, real: Assessment | None, record: dict[str, Any], show_real: bool
 ) -> dict[str, Any]:
     profile, leaks = result.profile, result.leaks
-    names = profile.palms.identities
+    names = public_names(profile.palms, show_real)
 
     def pictures(rows: Sequence[int] | np.ndarray) -> list[str | None]:
         """None for an image that is, or may be, a real person's."""
         chosen = profile.palms.take(rows)
-        hidden = seen_images(known_real, chosen) | (chosen.depicts_people or chosen.naming in PUBLISHED)
+        hidden = ~chosen.generated() | bool(chosen.manifest and chosen.manifest.get("depicts_real_people"))
         if leaks:
             hidden |= leaks.to_real[profile.classes[rows]] > leaks.metrics["match_threshold"]
         return [None if hide and not show_real else uri for hide, uri in zip(hidden, _pictures(chosen), strict=True)]

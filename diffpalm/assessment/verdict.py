@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 from diffpalm.evaluation.tables import aligned
 
 _HEALTHY = 0.95
-_LEAST_VARIATION = 0.25  # of the real set's
+_LEAST_VARIATION = 0.9  # of the real set's
 _FEWEST_TO_JUDGE = 60  # fewer cases cannot show a rate of _HEALTHY, even if none fails (the rule of three)
 
 
@@ -24,12 +24,12 @@ def findings(metrics: dict[str, Any], real: dict[str, Any] | None) -> list[Findi
         detail = f"{consistent:.1%} of images lie close to their own identity, and the EER is {metrics['eer']:.2%}"
         praise, blame = "Identities hold together", "Identities drift"
         found.append(_judged(consistent >= _HEALTHY, praise, blame, detail, metrics["images"]))
-        if real and real["diversity"]:
-            ratio = metrics["diversity"] / real["diversity"]
-            detail = f"an identity's pixels vary {ratio:.2f} times as much as a real palm's"
-            found.append(_judged(ratio >= _LEAST_VARIATION, "Samples vary", "Samples barely vary", detail))
-        elif not metrics["diversity"]:
+        if not metrics["diversity"]:
             found.append(Finding(False, "Samples do not vary: each identity's images are all the same."))
+        elif real and real["variation"]:
+            ratio = metrics["variation"] / real["variation"]
+            detail = f"to the recogniser, an identity's images differ {ratio:.2f} times as much as a real palm's"
+            found.append(_judged(ratio >= _LEAST_VARIATION, "Samples vary enough", "Samples vary too little", detail))
     if not real:
         return [*found, Finding(None, "Realism and leaks were not checked: set real= to the generator's real palms.")]
 
@@ -61,6 +61,7 @@ _ROWS = {
     "Uniqueness (U_class)": "uniqueness",
     "Consistency (C_identity)": "consistency",
     "Diversity (D_intra)": "diversity",
+    "Variation (1 − genuine mean)": "variation",
     "Images in the pair scores": "scored_images",
     "Genuine mean": "genuine_mean",
     "Impostor mean": "impostor_mean",

@@ -5,6 +5,7 @@ defaults:
 data: null              # the dataset to assess: a folder of identities or a list file; [a,b] compares several
 naming: auto            # how its paths name palms: auto, a rule such as tongji, or a regular expression
 rotate: 0               # degrees clockwise that put its fingers up: 0, 90, 180 or 270
+check_rois: true        # refuse whole hands and rotated ROIs; false for other pictures, such as faces
 real: null              # the real palms that its generator was trained on; null leaves out realism and the leak audit
 identities: null        # which palms of real= to use, such as 1-300
 unseen: null            # real palms that the generator never saw, as a control for the leak audit

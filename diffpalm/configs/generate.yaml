@@ -13,7 +13,7 @@ out: null               # output folder; null derives a name under runs/ from th
 K: 500                  # how many of the 1000 diffusion steps share their noise within an identity
 share: last             # which K steps: last (shared detail, varied style) or first
 share_start: false      # also share the starting noise, as the authors' release does
-steps: 4                # network passes an image; K stays on the 1000-step scale
+steps: 4                # network passes an image (100 for a generator that is not spectral); K stays on the 1000-step scale
 
 gamma: 1.0              # spread of the creases: the prior's covariance is multiplied by gamma²
 crease_fit: bundled     # the fitted Gaussians: bundled, an output folder of fit_creases, or its prior.json

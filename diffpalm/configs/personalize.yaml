@@ -6,6 +6,7 @@ defaults:
   - dataset: null
 
 data: null              # a few square images of each identity: a folder or a list file
+check_rois: ${family.recipe.check_rois}  # refuse whole hands and rotated ROIs; false for faces
 shots: null             # use only the first few images of each identity; null uses all
 samples: 21             # new images of each identity
 seed: 0                 # fixes every adapter and image

@@ -7,6 +7,7 @@ defaults:
 data: datasets/tongji       # the real palms: a folder or a list file
 naming: auto                # how its paths name palms
 rotate: 0                   # degrees clockwise that put the fingers up
+check_rois: true            # refuse whole hands and rotated ROIs; false for other pictures, such as faces
 train_identities: 1-300     # real palms that generators and recognisers may train on
 test_identities: 301-450    # real palms to score on
 labels: null                # crease labels for the polynomial and joint priors; null keeps the bundled fit

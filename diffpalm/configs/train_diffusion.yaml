@@ -12,7 +12,7 @@ out: null               # output folder; null derives a name under runs/ from th
 size: 128               # image side in pixels
 colour: auto            # grey, rgb, or auto to follow init, or else the data
 prediction: v           # what the network predicts: v or eps
-init: null              # a generator of the same shape to start from: bundled, an output folder or a file
+init: null              # a generator to start from: bundled, an output folder or a file; its keys become the defaults
 
 stretch: true           # stretch each image to the full range, against colour drift
 zoom: [1.0, 1.1]        # each image is enlarged by a factor in this range, then cropped at random

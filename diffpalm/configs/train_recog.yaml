@@ -13,10 +13,11 @@ validation:             # other palms for that job, in place of held_out; never 
   identities: null
   split: all
   rotate: 0
+  check_rois: true
 pairs: null             # also validate on a pairs.txt beside its images, or an insightface .bin; never a test set
 out: null               # output folder; null derives a name under runs/ from the settings
 
-init: null              # a recogniser to fine-tune: bundled, an output folder or a file; it sets the keys down to quality_head
+init: null              # a recogniser to fine-tune: bundled, an output folder or a file; its keys down to quality_head become the defaults
 size: 128               # image side in pixels
 colour: grey            # grey or rgb
 align: 0.6              # move each palm this share of the way to a standard place that it learns; 0 turns it off
@@ -51,7 +52,7 @@ steps: null             # train for this many steps instead
 minutes: null           # or for this long
 patience: null          # stop after this many epochs with no gain on pairs, or else in validation EER, and keep the best
 batch_size: 128         # images a step, over all ranks
-micro_batch: null       # most images in one pass; lower it if memory runs out
+micro_batch: null       # most images in one pass, if memory runs out; batch normalisation then sees that many
 optimizer: muon         # adamw, sgd, or muon (AdamW, with Muon on the wide convolutions)
 lr: 4.0e-3              # peak learning rate
 init_lr_factor: 0.3     # multiplies lr when fine-tuning from init

@@ -6,6 +6,7 @@ gallery: null           # another such image, or a folder or list file of them; 
 naming: auto            # how the gallery's paths name palms; if no rule fits, each image is a candidate
 kind: auto              # roi, photo, or auto: a small square is an ROI, and anything else is searched for a hand
 rotate: 0               # degrees clockwise that put the fingers up in ROIs: 0, 90, 180 or 270
+check_rois: true        # refuse ROIs whose fingers do not point up
 landmarker: ${oc.env:DIFFPALM_LANDMARKER,null}  # for photos, a hand_landmarker.task; null fetches MediaPipe's once
 
 recogniser: bundled     # bundled, an output folder of train_recog, or a weights file

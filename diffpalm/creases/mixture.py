@@ -18,7 +18,7 @@ from diffpalm.errors import require
 STROKE_SIZE = 2 * TERMS  # a stroke's points at NODES
 _MOST_KINDS = 32
 _STROKES_A_KIND = 50
-_FEWEST = 5  # a Gaussian over fewer strokes would be a copy of them
+_FEWEST = 5  # a Gaussian over the strokes of fewer palms would give those palms' lines away
 _MOST_DRAWS = 30
 _NEAR = 0.12  # of a canvas 2 wide
 
@@ -46,15 +46,18 @@ class StrokeMixture:
         return curves
 
 
-def fit_mixture(palms: Sequence[Sequence[np.ndarray]]) -> StrokeMixture:
-    """Each palm is a list of (n, 2) curves in [-1, 1], y upwards. Right hands are mirrored."""
+def fit_mixture(palms: Sequence[Sequence[np.ndarray]], owners: Sequence[int] | None = None) -> StrokeMixture:
+    """Each image is a list of (n, 2) curves in [-1, 1], y upwards. `owners` says which images show one palm."""
     chains = [_chain(curves) for curves in palms if curves]
-    require(len(chains) >= _FEWEST, f"data= shows creases on fewer than {_FEWEST} images")
-    strokes = np.concatenate(chains)
-    count = np.clip(len(strokes) // _STROKES_A_KIND, min(3, len(strokes) // _FEWEST), _MOST_KINDS)
-    with warnings.catch_warnings(action="ignore"):  # of empty clusters, which are dropped with the small ones
-        centres, labels = kmeans2(strokes, count, 20, minit="++", rng=0)
-    kept = np.flatnonzero(np.bincount(labels) >= _FEWEST)
+    shown = [owner for owner, curves in zip(owners or range(len(palms)), palms, strict=True) if curves]
+    require(len(set(shown)) >= _FEWEST, f"data= shows the creases of fewer than {_FEWEST} palms")
+    strokes, stroke_owners = np.concatenate(chains), np.repeat(shown, list(map(len, chains)))
+    most = np.clip(len(strokes) // _STROKES_A_KIND, min(3, len(strokes) // _FEWEST), _MOST_KINDS)
+    for count in range(most, 0, -1):
+        with warnings.catch_warnings(action="ignore"):  # of empty clusters, which are dropped with the small ones
+            centres, labels = kmeans2(strokes, count, 20, minit="++", rng=0)
+        if len(kept := np.flatnonzero([len(set(stroke_owners[labels == k])) >= _FEWEST for k in range(count)])):
+            break
     labels = np.where(
         np.isin(labels, kept), np.searchsorted(kept, labels), cdist(strokes, centres[kept]).argmin(axis=1)
     )

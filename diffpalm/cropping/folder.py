@@ -32,13 +32,15 @@ def crop_photos(
 
     def process(path: Path) -> tuple[str | None, list[np.ndarray]]:
         target = folder / targets[path]
-        if target.exists() and path not in shown:
+        kept = target.exists()  # it may have been corrected by hand, so it is never written again
+        if kept and path not in shown:
             return None, []
         try:
-            photo = read_photo(path)
+            cropped = crop(read_photo(path))
         except InputError as error:
-            return str(error).removeprefix(f"{path} "), []
-        cropped = crop(photo)
+            return None if kept else str(error).removeprefix(f"{path} "), []
+        if kept:
+            return None, _tiles(cropped, read_photo(target).transpose(2, 0, 1))
         if (roi := cropped.roi()) is not None:
             roi = roi[..., ::-1] if mirror and not cropped.crop.thumb_is_left else roi
             target.parent.mkdir(parents=True, exist_ok=True)

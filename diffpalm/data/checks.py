@@ -7,17 +7,7 @@ from pathlib import Path
 from diffpalm.data.naming import Label
 
 
-def dataset_warnings(
-    paths: Sequence[Path], labels: Sequence[Label], digests: Sequence[str], empty: Sequence[Path]
-) -> Iterator[str]:
-    first: dict[str, int] = {}
-    twins = [
-        (paths[earlier], paths[row])
-        for row, digest in enumerate(digests)
-        if labels[earlier := first.setdefault(digest, row)].identity != labels[row].identity
-    ]
-    if twins:
-        yield f"the same file stands under two identities{_times(twins)}: {twins[0][0]} and {twins[0][1]}"
+def dataset_warnings(paths: Sequence[Path], labels: Sequence[Label], empty: Sequence[Path]) -> Iterator[str]:
     counts = Counter(label.identity for label in labels)
     lone = [path for path, label in zip(paths, labels, strict=True) if counts[label.identity] == 1]
     if 0 < len(lone) < len(paths):

@@ -9,7 +9,7 @@ from diffpalm.data.naming import find_rule
 from diffpalm.errors import require, require_choice
 
 # What these keys select is recorded by content, so a dataset may move between two runs.
-DATA_KEYS = ("data", "naming", "identities", "split", "rotate")
+DATA_KEYS = ("data", "naming", "identities", "split", "rotate", "check_rois")
 
 
 @dataclass(frozen=True)
@@ -20,6 +20,7 @@ class Source:
     split: str = "all"
     rotate: int = 0
     key: str = "data"  # for messages
+    check_rois: bool = True
 
 
 def parse_ranges(text: str) -> tuple[range, ...]:
@@ -36,13 +37,14 @@ def parse_ranges(text: str) -> tuple[range, ...]:
 
 @dataclass
 class DataKeys:
-    """Each key holds one value for all datasets, or a list with one entry a dataset."""
+    """Each key but the last holds one value for all datasets, or a list with one entry a dataset."""
 
     data: Any
     naming: Any = "auto"
     identities: Any = None
     split: Any = "all"
     rotate: Any = 0
+    check_rois: bool = True
 
     def __post_init__(self) -> None:
         self.sources("train")
@@ -51,7 +53,7 @@ class DataKeys:
         """`half` is what split=auto means to this command: train or test."""
         paths = [] if self.data is None else self.data if isinstance(self.data, list) else [self.data]
         columns = []
-        for key in DATA_KEYS[1:]:
+        for key in ("naming", "identities", "split", "rotate"):
             value = getattr(self, key)
             columns.append(value if isinstance(value, list) else [value] * len(paths))
             require(len(columns[-1]) == len(paths), f"{key} lists {len(columns[-1])} values for {len(paths)} datasets")
@@ -64,7 +66,8 @@ class DataKeys:
             require_choice("rotate", str(rotate), ("0", "90", "180", "270", "-90"))
             ranges = None if identities is None else parse_ranges(str(identities))
             chosen = split if split != "auto" else "all" if ranges else half
-            sources.append(Source(Path(str(path)).expanduser(), str(naming), ranges, chosen, int(rotate) % 360, name))
+            place = Path(str(path)).expanduser()
+            sources.append(Source(place, str(naming), ranges, chosen, int(rotate) % 360, name, self.check_rois))
         return sources
 
 

@@ -1,10 +1,9 @@
 """Palm datasets as people have them: folders, published names, list files, and our own generated sets."""
 
+import os
 import re
-import sys
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -12,20 +11,19 @@ import numpy as np
 from tqdm import tqdm
 
 from diffpalm.artifacts.files import digest_files, digest_value, read_json
-from diffpalm.artifacts.output import MANIFEST, read_manifest
-from diffpalm.artifacts.paths import CONTACT_SHEET
+from diffpalm.artifacts.output import GENERATING, MANIFEST, read_manifest
 from diffpalm.artifacts.records import Kind
 from diffpalm.data.checks import dataset_warnings
 from diffpalm.data.config import Source
-from diffpalm.data.images import find_images, natural_order, read_batches
+from diffpalm.data.folders import find_images, natural_order
+from diffpalm.data.generated import IMAGES, foreign_images
+from diffpalm.data.images import read_batches
 from diffpalm.data.lists import read_list
 from diffpalm.data.naming import Label, apply_rule, detect_rule
 from diffpalm.errors import InputError, require
-from diffpalm.runtime.config import is_main_rank
+from diffpalm.runtime.config import note
 
-IMAGES = "images"
 MOST_HELD_OUT = 200
-_GENERATORS = ("generate", "personalize")
 
 
 @dataclass(frozen=True)
@@ -36,16 +34,27 @@ class Palms:
     paths: list[Path]
     labels: list[Label]
     manifest: dict[str, Any] | None  # if `generate` or `personalize` made it
-    from_photos: bool = False  # if `extract_roi` did
+    foreign: frozenset[Path] = frozenset()  # and these are not its images
+    root: Path = Path()
 
-    @property
-    def depicts_people(self) -> bool:
-        """For certain. Images from anywhere else may do so too."""
-        return self.from_photos or bool(self.manifest and self.manifest.get("depicts_real_people"))
+    def generated(self) -> np.ndarray:
+        """True for each image that the manifest's command made. All others count as real."""
+        return np.array([self.manifest is not None and path not in self.foreign for path in self.paths], bool)
 
     @property
     def synthetic(self) -> bool:
-        return self.manifest is not None and not self.depicts_people
+        """No image shows a real person."""
+        return bool(self.manifest and not self.manifest.get("depicts_real_people") and self.generated().all())
+
+    def relative_paths(self) -> list[str]:
+        """For results that travel: nothing above the dataset is named."""
+        paths = [os.path.abspath(path) for path in (self.root, *self.paths)]  # noqa: PTH100 (links stay as they are)
+        start = (
+            paths[0]
+            if os.path.commonpath(paths) == paths[0]
+            else os.path.commonpath(list(map(os.path.dirname, paths[1:])))
+        )
+        return [Path(path[len(start) :].lstrip(os.sep)).as_posix() for path in paths[1:]]
 
     @property
     def identities(self) -> list[str]:
@@ -83,12 +92,8 @@ class Palms:
                 yield batch
                 bar.update(len(batch))
 
-    @cached_property
-    def file_digests(self) -> list[str]:
-        return [digest_files([path]) for path in self.paths]
-
     def digest(self) -> str:
-        return digest_value([self.file_digests, self.classes().tolist(), self.rotate])
+        return digest_value([[digest_files([path]) for path in self.paths], self.classes().tolist(), self.rotate])
 
     def __str__(self) -> str:
         counts = np.bincount(self.classes())
@@ -118,7 +123,7 @@ def open_datasets(sources: Sequence[Source], need_identities: bool = True) -> li
 def open_palms(source: Source, need_identities: bool = True) -> Palms:
     root = source.path
     require(root.exists(), f"{source.key}={root} does not exist")
-    name, manifest, made_by = root.resolve().name, None, None
+    name, manifest = root.resolve().name, None
     empty: list[Path] = []
     if root.is_file():
         name, naming = root.stem, "list"
@@ -127,11 +132,10 @@ def open_palms(source: Source, need_identities: bool = True) -> Palms:
     else:
         naming = source.naming
         made_by = _our_output(root)
-        if made_by and made_by[1]["command"] in _GENERATORS:
+        if made_by and made_by[1]["command"] in GENERATING:
             root, name, manifest = made_by[0] / IMAGES, made_by[0].resolve().name, made_by[1]
             naming = "folders" if naming == "auto" else naming
-        paths = [path for path in find_images(root, empty) if not (made_by and path == root / CONTACT_SHEET)]
-        require(paths, f"{root} holds no palms")
+        paths = find_images(root, empty)
         prefix, depth = root.resolve().name, len(root.parts)
         names = ["/".join((prefix, *path.parts[depth:])) for path in paths]
         if naming == "auto":
@@ -142,12 +146,13 @@ def open_palms(source: Source, need_identities: bool = True) -> Palms:
                     raise
                 naming = "single"
         labels = apply_rule(naming, names)
-    palms = Palms(name, naming, source.rotate, paths, labels, manifest, from_photos=bool(made_by) and not manifest)
+    palms = Palms(name, naming, source.rotate, paths, labels, manifest, root=root.parent if root.is_file() else root)
     palms = palms.only(choose_identities(palms.identities, source))
-    if is_main_rank():
-        for warning in dataset_warnings(palms.paths, palms.labels, palms.file_digests, empty):
-            print(f"note: {warning}", file=sys.stderr)
-    return palms
+    for warning in dataset_warnings(palms.paths, palms.labels, empty):
+        note(warning)
+    if foreign := foreign_images(palms.paths, manifest):
+        note(f"{len(foreign):,} images of {name} were not generated with it, and count as real, such as {min(foreign)}")
+    return replace(palms, foreign=foreign)
 
 
 def choose_identities(identities: list[str], source: Source) -> list[str]:
@@ -171,7 +176,7 @@ def _our_output(folder: Path) -> tuple[Path, dict[str, Any]] | None:
         if isinstance(record, dict) and record.get("kind") == Kind.MANIFEST:
             manifest = read_manifest(candidate)
             command = manifest["command"]
-            require(command in (*_GENERATORS, "extract_roi"), f"{folder} is the output of {command}, not a dataset")
+            require(command in (*GENERATING, "extract_roi"), f"{folder} is the output of {command}, not a dataset")
             require(manifest["complete"], f"{folder} is unfinished: run its {command} command again")
             return candidate, manifest
     return None
@@ -181,7 +186,7 @@ def listed_manifest(path: Path, images: Sequence[Path]) -> dict[str, Any] | None
     """Generated images keep their lineage when a list picks them out."""
     roots = {folder.resolve().parent for folder in {image.parent for image in images}}
     outputs = filter(None, (_our_output(root) for root in roots if root.name == IMAGES))
-    manifests = [manifest for _, manifest in outputs if manifest["command"] in _GENERATORS]
+    manifests = [manifest for _, manifest in outputs if manifest["command"] in GENERATING]
     mixed = manifests and len(roots) > 1
     require(not mixed, f"{path} mixes a generated dataset with other images: give each apart, as data=[a,b]")
     return manifests[0] if manifests else None
@@ -190,3 +195,9 @@ def listed_manifest(path: Path, images: Sequence[Path]) -> dict[str, Any] | None
 def evenly_spaced(count: int, most: int) -> list[int]:
     """Up to `most` evenly spaced indices into range(count)."""
     return np.linspace(0, count - 1, min(count, most)).astype(int).tolist()
+
+
+def joint_classes(datasets: Sequence[Palms]) -> np.ndarray:
+    """Each image's class, with each dataset's identities kept apart."""
+    offsets = np.cumsum([0, *(len(palms.identities) for palms in datasets)])
+    return np.concatenate([palms.classes() + offset for palms, offset in zip(datasets, offsets, strict=False)])

@@ -1,20 +1,47 @@
 """The layout of a generated dataset: images/<identity>/<sample>.png, both numbered from 1."""
 
+import re
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from diffpalm.artifacts.files import digest_value
 from diffpalm.artifacts.lineage import Lineage
-from diffpalm.artifacts.output import Output
-from diffpalm.data.datasets import IMAGES
+from diffpalm.artifacts.output import Output, read_manifest
 from diffpalm.errors import require
 
+IMAGES = "images"
 
-@dataclass(frozen=True)
+
+def mark_of(path: Path, fingerprint: str) -> str:
+    """What a generated image carries in its file, so that no other picture passes for it."""
+    return f"diffpalm {fingerprint[:16]} {path.parent.name}/{path.stem}"
+
+
+def foreign_images(paths: Iterable[Path], manifest: dict[str, Any] | None) -> frozenset[Path]:
+    """Those that were put into a generated dataset afterwards. They count as real."""
+    dropped = set(manifest.get("dropped", ())) if manifest else set()
+
+    def is_ours(path: Path, manifest: dict[str, Any]) -> bool:
+        if manifest["marked"]:
+            with path.open("rb", buffering=0) as file:
+                return mark_of(path, manifest["fingerprint"]).encode() in file.read(128)
+        if not (place := re.fullmatch(rf"{IMAGES}/(\d{{7}})/(\d{{4}})\.png", "/".join(path.absolute().parts[-3:]))):
+            return False
+        identity, sample = map(int, place.groups())
+        return 0 < identity <= manifest["ids"] and identity not in dropped and 0 < sample <= manifest["samples"]
+
+    return frozenset(path for path in paths if manifest and not is_ours(path, manifest))
+
+
 class DatasetFolder:
-    root: Path
+    def __init__(self, output: Output) -> None:
+        self.output, self.root, self.fingerprint = output, output.folder, digest_value(output.settings)
+
+    def record_plan(self, ids: int, samples: int, lineage: Lineage, **more: Any) -> None:
+        marked = read_manifest(self.root).get("marked", True)  # images of format version 1 carry no mark
+        origin = {"fingerprint": self.fingerprint, "marked": marked, "lineage": lineage.to_record()}
+        self.output.record(complete=False, ids=ids, samples=samples, **more, **origin)
 
     def image(self, identity: int, sample: int) -> Path:
         return self.root / IMAGES / f"{identity:07d}" / f"{sample:04d}.png"
@@ -27,11 +54,6 @@ class DatasetFolder:
 
     def prior_image(self, number: int) -> Path:
         return self.root / "prior_images" / f"{number:04d}.png"
-
-    @staticmethod
-    def record_plan(output: Output, ids: int, samples: int, lineage: Lineage, **more: Any) -> None:
-        identity = {"fingerprint": digest_value(output.settings), "lineage": lineage.to_record()}
-        output.record(complete=False, ids=ids, samples=samples, **more, **identity)
 
     def missing(self, identities: Iterable[int], samples: int) -> Iterator[tuple[int, int]]:
         """Files are written whole or not at all, so one that exists is finished."""

@@ -1,90 +1,75 @@
 """The one image reader and writer."""
 
+import itertools
 import os
 import re
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from PIL import Image, ImageOps
+from PIL.PngImagePlugin import PngInfo
 
 from diffpalm.artifacts.files import atomic
 from diffpalm.errors import InputError, first_line, require
 
-EXTENSIONS = {".png", ".jpg", ".jpeg", ".bmp", ".tif", ".tiff", ".webp", ".pgm", ".ppm", ".avif"}
-EXTENSIONS |= {".heic", ".heif"}  # Pillow cannot read these, and a named error beats skipping them unseen
 MAX_PIXELS = 80_000_000
-MAX_IMAGES = 20_000_000
 READ_BATCH = 256
 _PHOTO_SIDE = 750
+_WIDEST = 1.3  # below the 4:3 of a photo
+_DEEP_COLOUR = re.compile(r"(RGB[AX]?|LA);16|'RGB', 65535")  # in the raw modes of PNG and TIFF, and of PPM
 _MODES = {1: "L", 3: "RGB"}
 
 
-def natural_order(text: str) -> list[str | int]:
-    """A sort key that puts palm2 before palm10."""
-    return [int(part) if index % 2 else part for index, part in enumerate(re.split(r"(\d+)", text))]
-
-
-def find_images(folder: Path, empty: list[Path] | None = None) -> list[Path]:
-    """Every image below `folder`, in natural order, hidden ones aside. Folders that hold none are added to `empty`."""
-    require(folder.is_dir(), f"{folder} is not a folder" if folder.exists() else f"{folder} does not exist")
-    found = []
-    visited = set()
-    for parent, folders, names in os.walk(folder, onerror=_raise, followlinks=True):
-        visited.add(real := os.path.realpath(parent))
-        shown = (name for name in folders if not name.startswith((".", "__MACOSX")))
-        folders[:] = sorted((n for n in shown if os.path.realpath(f"{real}/{n}") not in visited), key=natural_order)
-        paths = (Path(parent, name) for name in sorted(names, key=natural_order) if not name.startswith("."))
-        found += (images := [path for path in paths if path.suffix.lower() in EXTENSIONS])
-        require(len(found) <= MAX_IMAGES, f"{folder} holds more than the limit of {MAX_IMAGES:,} images")
-        if empty is not None and not images and not folders:
-            empty.append(Path(parent))
-    require(found, f"{folder} holds no images")
-    return found
-
-
-def _raise(error: OSError) -> None:
-    raise error
-
-
-def _decode(path: Path, mode: str, enough: int) -> Image.Image:
+def decode_image(path: Path, mode: str, enough: int | None = None) -> Image.Image:
     """A large JPEG is decoded at a reduced scale that keeps at least `enough` pixels a side."""
     try:
         with Image.open(path) as file:
             require(file.width * file.height <= MAX_PIXELS, f"it has more than {MAX_PIXELS:,} pixels")
-            file.draft(None, (enough, enough))
+            file.draft(None, (enough, enough) if enough else None)
             return _upright(file, mode)
     except (OSError, ValueError, SyntaxError, Image.DecompressionBombError) as error:
         raise InputError(f"{path} cannot be read as an image: {first_line(error)}") from error
 
 
-def _upright(image: Image.Image, mode: str) -> Image.Image:
+def _upright(image: Any, mode: str) -> Image.Image:
     require(image.mode != "F", "its pixels are floating-point, with no known range")
+    if _DEEP_COLOUR.search(str(getattr(image, "tile", ""))) and image.filename:  # Pillow keeps only its high bytes
+        import cv2
+
+        values = cv2.imdecode(np.fromfile(image.filename, np.uint8), cv2.IMREAD_ANYDEPTH | cv2.IMREAD_COLOR_RGB)
+        require(values is not None, "it is damaged")
+        return _from_16_bits(np.asarray(values)).convert(mode)
     image = ImageOps.exif_transpose(image)
-    if image.mode.startswith("I"):  # Pillow would clip 16 bits to 8, not scale them
-        values = np.asarray(image)
-        brightest = int(values.max())
-        require(values.min() >= 0 and brightest < 2**16, "its pixels do not fit 16 bits")
-        bits = next(bits for bits in (8, 12, 16) if brightest < 2**bits)  # cameras store fewer bits unscaled
-        image = Image.fromarray((values >> (bits - 8)).astype(np.uint8))
-    return image.convert(mode)
+    return (_from_16_bits(np.asarray(image)) if image.mode.startswith("I") else image).convert(mode)
 
 
-def _fit(image: Image.Image, size: int, rotate: int) -> np.ndarray:
+def _from_16_bits(values: np.ndarray) -> Image.Image:
+    brightest = int(values.max())
+    require(values.min() >= 0 and brightest < 2**16, "its pixels do not fit 16 bits")
+    bits = next(bits for bits in (8, 12, 16) if brightest < 2**bits)  # cameras store fewer bits unscaled
+    return Image.fromarray((values >> (bits - 8)).astype(np.uint8))
+
+
+def _fit(image: Image.Image, size: int, rotate: int, name: object) -> np.ndarray:
+    if max(image.size) > _WIDEST * min(image.size):
+        cause = f"{name} is {max(image.size) / min(image.size):.1f} times as long as it is wide, and an ROI is square"
+        raise InputError(f"{cause}: extract_roi crops photos of whole hands")
     image = image.rotate(-rotate, expand=True).resize((size, size), Image.Resampling.BICUBIC)
     return np.atleast_3d(np.array(image)).transpose(2, 0, 1)
 
 
 def read_image(path: Path, size: int, channels: int, rotate: int = 0) -> np.ndarray:
     """uint8 (channels, size, size), upright by its EXIF tag and then turned `rotate` degrees clockwise."""
-    return _fit(_decode(path, _MODES[channels], max(size, _PHOTO_SIDE)), size, rotate)
+    return _fit(decode_image(path, _MODES[channels], max(size, _PHOTO_SIDE)), size, rotate, path)
 
 
 def read_photo(path: Path) -> np.ndarray:
     """uint8 RGB (H, W, 3), upright by its EXIF tag."""
-    return np.asarray(_decode(path, "RGB", _PHOTO_SIDE))
+    return np.asarray(decode_image(path, "RGB", _PHOTO_SIDE))
 
 
 def upright_pixels(image: Image.Image) -> np.ndarray:
@@ -92,23 +77,23 @@ def upright_pixels(image: Image.Image) -> np.ndarray:
     return np.asarray(_upright(image, "RGB"))
 
 
-def fit_photo(photo: np.ndarray, size: int, channels: int, rotate: int = 0) -> np.ndarray:
+def fit_photo(photo: np.ndarray, size: int, channels: int, rotate: int = 0, name: object = "an image") -> np.ndarray:
     """What `read_image` gives, from what `read_photo` gives."""
-    return _fit(Image.fromarray(photo).convert(_MODES[channels]), size, rotate)
+    return _fit(Image.fromarray(photo).convert(_MODES[channels]), size, rotate, name)
+
+
+def map_images[Result](read: Callable[[Path], Result], paths: Sequence[Path]) -> Iterator[list[Result]]:
+    """A batch of results at a time, from several threads."""
+    with ThreadPoolExecutor(min(os.cpu_count() or 1, 8)) as pool:
+        for batch in itertools.batched(paths, READ_BATCH):
+            with warnings.catch_warnings(action="ignore"):  # Pillow's remarks on palettes, sizes and EXIF
+                chunks = list(pool.map(lambda chunk: list(map(read, chunk)), itertools.batched(batch, 32)))
+            yield [result for chunk in chunks for result in chunk]
 
 
 def read_batches(paths: Sequence[Path], size: int, channels: int, rotate: int = 0) -> Iterator[np.ndarray]:
-    """uint8 (B, channels, size, size) batches, decoded on several threads."""
-
-    def read(chunk: Sequence[Path]) -> list[np.ndarray]:
-        return [read_image(path, size, channels, rotate) for path in chunk]
-
-    with ThreadPoolExecutor(min(os.cpu_count() or 1, 8)) as pool:
-        for start in range(0, len(paths), READ_BATCH):
-            batch = paths[start : start + READ_BATCH]
-            with warnings.catch_warnings(action="ignore"):  # Pillow's remarks on palettes, sizes and EXIF
-                chunks = list(pool.map(read, (batch[i : i + 32] for i in range(0, len(batch), 32))))
-            yield np.stack([image for chunk in chunks for image in chunk])
+    """uint8 (B, channels, size, size) batches."""
+    return map(np.stack, map_images(lambda path: read_image(path, size, channels, rotate), paths))
 
 
 def has_colour(paths: Sequence[Path]) -> bool:
@@ -117,8 +102,10 @@ def has_colour(paths: Sequence[Path]) -> bool:
     return bool(np.ptp(sample, axis=1).mean() > 1)
 
 
-def write_png(path: Path, pixels: np.ndarray) -> None:
-    """Write uint8 (C, H, W), whole or not at all."""
-    image = Image.fromarray(pixels[0] if len(pixels) == 1 else pixels.transpose(1, 2, 0))
+def write_png(path: Path, pixels: np.ndarray, mark: str | None = None) -> None:
+    """Write uint8 (C, H, W), whole or not at all. `mark` goes into a text chunk at the head of the file."""
+    image, text = Image.fromarray(pixels[0] if len(pixels) == 1 else pixels.transpose(1, 2, 0)), PngInfo()
+    if mark:
+        text.add_text("Source", mark)
     with atomic(path, durable=False) as partial:
-        image.save(partial, "PNG", compress_level=1)
+        image.save(partial, "PNG", compress_level=1, pnginfo=text)

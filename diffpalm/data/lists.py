@@ -8,6 +8,19 @@ from diffpalm.artifacts.files import read_small
 from diffpalm.data.naming import Label
 from diffpalm.errors import InputError, require
 
+MISSING_LABELS = {
+    "",
+    "nan",
+    "NaN",
+    "NA",
+    "N/A",
+    "#N/A",
+    "<NA>",
+    "None",
+    "null",
+    "NULL",
+}  # as pandas, R and Excel write them
+
 
 def list_lines(path: Path) -> list[tuple[int, str]]:
     """The numbered lines that are neither blank nor comments, without the empty cells that spreadsheets add."""
@@ -36,6 +49,7 @@ def read_list(path: Path) -> tuple[list[Path], list[Label]]:
         match = re.fullmatch(r'"?(.*?[^\s",;])"?[\s,;]+"?([^\s",;]+)"?', line)
         if not match:
             raise InputError(f"{place}: expected an image path and a label")
+        require(match[2] not in MISSING_LABELS, f"{place}: the label is {match[2]}, which marks a missing value")
         image = listed_image(match[1], path.parent, place)
         require(image not in listed, f"{place}: {match[1]} is listed twice")
         listed[image] = Label(re.sub(r"^0*(\d+)(\.0+)?$", r"\1", match[2]))  # 7, 007 and 7.0 are one label

@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
 
 from diffpalm.errors import InputError, require
@@ -46,9 +46,28 @@ def _tongji(path: str) -> Label | None:
     return image and Label(str((int(image.identity) - 1) // 10 + 1), image.session)
 
 
+_SESSION = re.compile(r"(?:^|[-_ ])(?:session|sess|day|visit)[-_ ]?(\d+)", re.IGNORECASE)
+_SPLIT = re.compile(r"train(ing)?|test(ing)?|val(idation)?|gallery|probe|query", re.IGNORECASE)
+
+
 def _folders(path: str) -> Label | None:
-    folder = "/".join(path.split("/")[1:-1])
-    return Label(folder) if folder else None
+    """A session or a split in the path does not make another palm."""
+    folders = path.split("/")[1:-1]
+    session = next(filter(None, map(_SESSION.search, folders)), None)
+    named = [name for folder in folders if (name := _SESSION.sub("", folder).strip("-_ ") if session else folder)]
+    identity = "/".join([name for name in named if not _SPLIT.fullmatch(name)] or named)
+    return Label(identity, session and _unpadded(session[1])) if identity else None
+
+
+def _require_unrepeated(identities: Iterable[str]) -> None:
+    """blue/p1 and red/p1 may be one palm or two, and only the user knows."""
+    owners: dict[tuple[str, ...], str] = {}
+    for identity in identities:
+        parts = identity.split("/")
+        key = (*[part for part in parts if not _SIDE.fullmatch(part)][-1:], *filter(_SIDE.fullmatch, parts))
+        if (other := owners.setdefault(key, identity)) != identity:
+            choice = "'naming=([^/]+)/[^/]+$' if the last folder names the palm, or 'naming=(.*)/' if all folders do"
+            raise InputError(f"naming=folders cannot tell whether {other} and {identity} are one palm: set {choice}")
 
 
 PUBLISHED: dict[str, Rule] = {
@@ -88,6 +107,8 @@ def apply_rule(naming: str, paths: Sequence[str]) -> list[Label]:
         if (label := rule(path)) is None:
             raise InputError(f"{path} does not fit naming={naming}")
         labels.append(label)
+    if naming == "folders":
+        _require_unrepeated(dict.fromkeys(label.identity for label in labels))
     return labels
 
 

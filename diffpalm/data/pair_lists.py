@@ -13,7 +13,8 @@ import numpy as np
 from diffpalm.artifacts.files import digest_value
 from diffpalm.data.config import DataKeys, Source, pair_files
 from diffpalm.data.datasets import Palms, listed_manifest, places_in_class
-from diffpalm.data.images import find_images
+from diffpalm.data.folders import find_images
+from diffpalm.data.generated import foreign_images
 from diffpalm.data.lists import list_lines, listed_image
 from diffpalm.data.naming import Label
 from diffpalm.data.packed_pairs import read_packed
@@ -41,22 +42,30 @@ class PairList:
 
 
 @contextmanager
-def open_pair_lists(pairs: Any, keys: DataKeys) -> Iterator[list[PairList]]:
+def open_pair_lists(pairs: Any, keys: DataKeys, name: str = "data") -> Iterator[list[PairList]]:
     """`keys.data` holds the images that a text file names; without it, they lie beside the file."""
     paths = pair_files(pairs, keys.sources("test"))
-    # With no folder given, rotate= must still be read.
-    source = DataKeys(keys.data or ".", rotate=keys.rotate).sources("test")[0] if paths else Source(Path())
+    place = DataKeys(keys.data or ".", rotate=keys.rotate, check_rois=keys.check_rois) if paths else DataKeys(".")
+    (source,) = place.sources("test", name)
     with tempfile.TemporaryDirectory() as scratch:
-        yield [_open(path, source.path if keys.data else path.parent, source.rotate, Path(scratch)) for path in paths]
+        yield [_open(path, source.path if keys.data else path.parent, source, Path(scratch)) for path in paths]
 
 
-def _open(path: Path, folder: Path, rotate: int, scratch: Path) -> PairList:
-    images, same, folds = _unpack(path, scratch) if path.suffix.lower() == ".bin" else _read_text(path, folder)
+def _open(path: Path, folder: Path, source: Source, scratch: Path) -> PairList:
+    packed = path.suffix.lower() == ".bin"
+    images, same, folds = _unpack(path, scratch) if packed else _read_text(path, folder)
     require(2 <= folds <= len(same), f"{path} has {len(same):,} pairs, which cannot fill {folds} folds")
     require(0 < sum(same) < len(same), f"{path} needs both genuine and impostor pairs")
     distinct = {image: row for row, image in enumerate(dict.fromkeys(images))}
     labels = [Label(str(row)) for row in distinct.values()]
-    palms = Palms(path.stem, "pairs", rotate, list(distinct), labels, listed_manifest(path, images))
+    manifest = listed_manifest(path, images)
+    palms = Palms(
+        path.stem, "pairs", source.rotate, list(distinct), labels, manifest, foreign_images(distinct, manifest)
+    )
+    if source.check_rois and not packed:  # those hold faces
+        from diffpalm.data.roi_check import require_rois  # it needs torch, and scoring a file of results does not
+
+        require_rois(palms, source.key)
     return PairList(palms, np.array([distinct[image] for image in images]).reshape(-1, 2), np.array(same), folds)
 
 

@@ -1,58 +1,92 @@
 """The lineage of a dataset, and whether weights have seen its palms."""
 
-from collections.abc import Iterable, Iterator
+import functools
+import itertools
+import operator
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from diffpalm.artifacts.lineage import THUMBNAIL, Lineage, image_hashes
+from diffpalm.artifacts.lineage import Lineage
+from diffpalm.artifacts.templates import image_hashes
 from diffpalm.data.datasets import Palms
+from diffpalm.data.fingerprints import fingerprints
 from diffpalm.errors import require
+from diffpalm.runtime.config import note
 
 
-def _thumbnails(palms: Palms) -> Iterator[np.ndarray]:
-    return (batch[:, 0] for batch in palms.batches(THUMBNAIL, 1))
-
-
-def _hashes(palms: Palms) -> np.ndarray:
-    return np.concatenate(list(map(image_hashes, _thumbnails(palms))))
-
-
-def subject_records(palms: Palms) -> list[dict[str, Any]]:
-    """The photos of each real identity, by which new images of it are known for that person's."""
-    if palms.manifest is not None:
-        return [palms.manifest["subjects"][int(name) - 1] for name in palms.identities] if palms.depicts_people else []
-    hashes, classes = _hashes(palms), palms.classes()
-    return [Lineage(hashes[classes == index]).to_record() for index in range(len(palms.identities))]
+def own_lineage(palms: Palms) -> Lineage:
+    """The palms that these images show, without those that only shaped their generator."""
+    digests, thumbnails = fingerprints(palms.take(np.flatnonzero(~palms.generated())).paths)
+    generated: dict[str, set[str]] = defaultdict(set)
+    subjects = []
+    for number in _generated_identities(palms):
+        assert palms.manifest
+        for source, name in _names(palms.manifest, number)[1:] or _names(palms.manifest, number):
+            generated[source].add(name)
+        subjects.append(_subject(palms.manifest, number))
+    own = Lineage(frozenset(digests), {key: frozenset(names) for key, names in generated.items()})
+    own = replace(own, templates=image_hashes(thumbnails)) if digests else own
+    return functools.reduce(operator.or_, filter(None, subjects), own)
 
 
 def lineage_of(datasets: Iterable[Palms]) -> Lineage:
+    """All that training on these passes on."""
     total = Lineage()
     for palms in datasets:
-        if palms.manifest is None:
-            total |= Lineage(_hashes(palms))
-        else:
-            total |= Lineage.from_record(palms.manifest["lineage"])
-            total |= Lineage(generated={palms.manifest["fingerprint"]: [path.parent.name for path in palms.paths]})
+        total |= own_lineage(palms) | (Lineage.from_record(palms.manifest["lineage"]) if palms.manifest else Lineage())
     return total
 
 
+def subject_records(palms: Palms) -> list[dict[str, Any]]:
+    """What each identity was known by, so that new images of it are known too."""
+    order = np.argsort(classes := palms.classes(), kind="stable")
+    return [own_lineage(palms.take(rows)).to_record() for rows in np.split(order, np.cumsum(np.bincount(classes))[:-1])]
+
+
 def seen_by(lineage: Lineage, palms: Palms) -> np.ndarray:
-    """True for each image that is in the lineage, even if it has since been turned or mirrored."""
-    if palms.manifest is None:
-        return seen_images(lineage, palms)
-    trained = set(lineage.generated.get(palms.manifest["fingerprint"], ()))
-    subjects = enumerate(palms.manifest.get("subjects", ()), 1)
-    trained |= {f"{number:07d}" for number, record in subjects if lineage.overlaps(Lineage.from_record(record))}
-    return np.array([path.parent.name in trained for path in palms.paths])
+    """True for each image whose palm is in the lineage."""
 
+    def knows(manifest: dict[str, Any], number: str) -> bool:
+        named = any(name in lineage.generated.get(source, ()) for source, name in _names(manifest, number))
+        return named or bool((subject := _subject(manifest, number)) and lineage.overlaps(subject))
 
-def seen_images(lineage: Lineage, palms: Palms) -> np.ndarray:
-    return np.concatenate(list(map(lineage.knows, _thumbnails(palms))))
+    known = {number for number in _generated_identities(palms) if palms.manifest and knows(palms.manifest, number)}
+    seen, real = np.array([path.parent.name in known for path in palms.paths], bool), ~palms.generated()
+    seen[real] = lineage.knows(*fingerprints(palms.take(np.flatnonzero(real)).paths))
+    return seen
 
 
 def require_unseen(lineage: Lineage, palms: Palms, owner: str, remedy: str) -> None:
     seen = seen_by(lineage, palms)
     identities = {label.identity for label, was_seen in zip(palms.labels, seen, strict=True) if was_seen}
     cause = f"{len(identities):,} identities of {palms.name} went into {owner}"
+    remedy = f"generate them with another seed=, {remedy}" if palms.synthetic else remedy
     require(not identities, f"{cause}, such as {palms.paths[seen.argmax()]}: {remedy}")
+    if lineage.incomplete and not len(lineage.version_1_templates) and not palms.synthetic:
+        note(f"{owner} descends from a 0.1.0 file whose palms are not on record: diffpalm clean records them")
+
+
+def _generated_identities(palms: Palms) -> set[str]:
+    return {path.parent.name for path in itertools.compress(palms.paths, palms.generated())}
+
+
+def _names(manifest: dict[str, Any], number: str) -> list[tuple[str, str]]:
+    """Each (source, name) that a generated identity goes by. The first is its place in this one dataset.
+
+    A seed and a number fix its creases and its shared noise, whatever the steps, K, prior or generator.
+    """
+    names = [(manifest["fingerprint"], number)]
+    if manifest["command"] == "generate":
+        names.append((f"seed {manifest['settings']['seed']}", number))
+    if maps := manifest.get("crease_maps"):
+        names.append(("crease maps", maps[int(number) - 1]))
+    return names
+
+
+def _subject(manifest: dict[str, Any], number: str) -> Lineage | None:
+    """Whom a personalized identity depicts."""
+    return Lineage.from_record(manifest["subjects"][int(number) - 1]) if manifest.get("subjects") else None

@@ -63,3 +63,8 @@ class Sharing:
     def __post_init__(self) -> None:
         require_range("K", self.K, 0, T)
         require_choice("share", self.share, ("last", "first"))
+
+
+# The network that the Diff-Palm authors released.
+_OFFICIAL_UNET = UNetConfig([64, 64, 128, 192, 256], 2, 1, [], learned_variance=True, spectral=False, dropout=0.2)
+OFFICIAL_SPEC = GeneratorSpec(_OFFICIAL_UNET, size=128, channels=3, prediction="eps")

@@ -5,11 +5,6 @@ from collections.abc import Mapping
 
 from torch import Tensor
 
-from diffpalm.diffusion.config import GeneratorSpec, UNetConfig
-
-_UNET = UNetConfig([64, 64, 128, 192, 256], 2, 1, [], learned_variance=True, spectral=False, dropout=0.2)
-SPEC = GeneratorSpec(_UNET, size=128, channels=3, prediction="eps")
-
 _OUR_NAMES = {
     "time_embed": "time",
     "input_blocks": "down",

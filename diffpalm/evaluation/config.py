@@ -56,6 +56,7 @@ class VerifyConfig:
     naming: str
     kind: str
     rotate: int
+    check_rois: bool
     landmarker: str | None
     recogniser: str
     far: float
@@ -66,6 +67,7 @@ class VerifyConfig:
 
     def __post_init__(self) -> None:
         require(self.probe and self.gallery, "give two images, or an image and a gallery folder")
+        require_choice("rotate", self.rotate, (0, 90, 180, 270, -90))
         require_choice("kind", self.kind, ("auto", "roi", "photo"))
         require_ranges(self, far=POSITIVE, top=(1,), threshold=COSINE)
         require_range("far", self.far, 0, 1)

@@ -10,6 +10,7 @@ import numpy as np
 
 from diffpalm.artifacts.files import MAX_ARRAY_BYTES, require_size
 from diffpalm.data.datasets import Palms
+from diffpalm.data.lists import MISSING_LABELS
 from diffpalm.data.naming import Label
 from diffpalm.errors import InputError, require
 
@@ -61,7 +62,10 @@ class ExternalFile:
     def _texts(self, name: str, rows: int) -> list[str]:
         array = self._get(name)
         require(array.size == rows, f'{self.path}: "{name}" has {array.size} entries for {rows} rows')
-        return array.ravel().astype(str).tolist()
+        texts = array.ravel().astype(str).tolist()
+        missing = next((row for row, text in enumerate(texts) if text in MISSING_LABELS), None)
+        require(missing is None, f'{self.path}: "{name}" has a missing value, such as NaN, in row {missing}')
+        return texts
 
     def _get(self, name: str) -> np.ndarray:
         require(name in self.arrays, f'{self.path} has no array named "{name}", only {", ".join(self.arrays)}')

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from diffpalm.artifacts.templates import orientations
 from diffpalm.data.datasets import Palms
 from diffpalm.evaluation.embedding import describe_images
 from diffpalm.metrics.identity import centre, nearest, pixel_spread
@@ -36,8 +37,9 @@ class Profile:
 
 
 def profile_palms(
-    palms: Palms, recogniser: Recogniser, galleries: Sequence[np.ndarray] = (), mirrored: bool = False
+    palms: Palms, recogniser: Recogniser, galleries: Sequence[np.ndarray] = (), orientation: int = 0
 ) -> Profile:
+    """`orientation` counts quarter turns, from 4 on of the mirrored image."""
     palms = palms.take(np.argsort(palms.classes(), kind="stable"))
     classes = palms.classes()
     counts = np.bincount(classes)
@@ -46,7 +48,7 @@ def profile_palms(
     centres, spreads, to_centre, qualities, sample = [], [], [], [], []
     found: list[list[tuple[np.ndarray, np.ndarray]]] = [[] for _ in galleries]
     for rows, pixels in _whole_identities(palms, classes, recogniser):
-        embeddings, quality = describe_images(recogniser, pixels[..., ::-1] if mirrored else pixels)
+        embeddings, quality = describe_images(recogniser, orientations(pixels)[orientation])
         qualities.append(quality)
         sample.append(embeddings[sampled[rows]])
         for results, gallery in zip(found, galleries, strict=True):
@@ -74,9 +76,3 @@ def _whole_identities(palms: Palms, classes: np.ndarray, recogniser: Recogniser)
         if stop > start:
             yield slice(start, stop), waiting[: stop - start]
             waiting, start = waiting[stop - start :], stop
-
-
-def real_gallery(palms: Palms, recogniser: Recogniser) -> tuple[Profile, np.ndarray]:
-    """Each palm's centre, then each one's mirrored centre: a generator trained on mirrors could leak either."""
-    plain, mirrored = (profile_palms(palms, recogniser, mirrored=mirrored) for mirrored in (False, True))
-    return plain, np.concatenate([plain.centres, mirrored.centres])

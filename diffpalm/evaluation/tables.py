@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
-from diffpalm.metrics.verification import RATE_KEYS, TAR_KEYS
+from diffpalm.metrics.verification import FMR_KEYS, RATE_KEYS, TAR_KEYS
 
 TITLES = {key: key.upper().replace("1E", "1e") for key in (*RATE_KEYS, "fdr")} | {"rank1": "Rank-1"}
 
@@ -22,7 +22,7 @@ def results_table(datasets: dict[str, dict[str, Any]], mean: dict[str, Any]) -> 
     lines = aligned(rows)
     lines.append("Rates are fractions, [95% intervals] resample identities, and @ gives the threshold.")
     for name, metrics in datasets.items():
-        for key, one_in in TAR_KEYS.items():
+        for key, one_in in (TAR_KEYS | FMR_KEYS).items():
             if metrics[key] is None:
                 reason = f"it needs {one_in:,} impostor pairs, and {name} has {metrics['impostor_pairs']:,}"
                 lines.append(f"{TITLES[key]} is null: {reason}.")

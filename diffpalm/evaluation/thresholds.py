@@ -3,23 +3,32 @@
 from typing import NamedTuple
 
 from diffpalm.artifacts.models import Stored
-from diffpalm.errors import require
+from diffpalm.errors import InputError
 from diffpalm.recognition.recogniser import Recogniser
 
 
 class Threshold(NamedTuple):
     value: float
-    far: float | None  # of one comparison; None if the user gave the value
+    far: float  # of one comparison
 
 
-def calibrated_threshold(stored: Stored[Recogniser], far: float, comparisons: int = 1) -> Threshold:
-    """A search has a chance of a false match at every image, so `far` is divided among them as far as we can."""
+def measured_thresholds(stored: Stored[Recogniser]) -> dict[float, float]:
+    """By false accept rate. Those set on synthetic palms do not hold for real ones."""
     calibration = stored.training.get("calibration", {})
-    levels = {float(key.partition("@")[2]): value for key, value in calibration.get("thresholds", {}).items()}
+    thresholds = calibration["thresholds"] if calibration.get("real") else {}
+    return {float(key.partition("@")[2]): value for key, value in thresholds.items()}
+
+
+def threshold_within(stored: Stored[Recogniser], far: float) -> Threshold | None:
+    levels = measured_thresholds(stored)
+    level = max((level for level in levels if level <= far * (1 + 1e-9)), default=None)
+    return None if level is None else Threshold(levels[level], level)
+
+
+def calibrated_threshold(stored: Stored[Recogniser], far: float) -> Threshold:
     remedy = "set threshold= to one that evaluate prints for your camera"
-    require(levels and calibration["real"], f"this recogniser was not calibrated on real palms: {remedy}")
-    require(
-        far >= min(levels), f"far={far:g} is below {min(levels):g}, the lowest that it was calibrated for: {remedy}"
-    )
-    level = max((level for level in levels if level <= far / comparisons * (1 + 1e-9)), default=min(levels))
-    return Threshold(levels[level], level)
+    if not (levels := measured_thresholds(stored)):
+        raise InputError(f"this recogniser was not calibrated on real palms, or on too few: {remedy}")
+    if not (threshold := threshold_within(stored, far)):
+        raise InputError(f"far={far:g} is below {min(levels):g}, the lowest that it was calibrated for: {remedy}")
+    return threshold

@@ -9,7 +9,8 @@ from typing import Any
 import numpy as np
 
 from diffpalm.artifacts.paths import RECOGNISER_FILE
-from diffpalm.data.datasets import Palms
+from diffpalm.data.config import Source
+from diffpalm.data.datasets import Palms, open_datasets
 from diffpalm.data.naming import Label
 from diffpalm.data.pair_lists import PairList
 from diffpalm.data.provenance import require_unseen
@@ -51,13 +52,15 @@ def recogniser_trials(path: Path, datasets: Sequence[Any], config: EvaluateConfi
     def trial(palms: Palms) -> Trial:
         groups = _groups(palms.name, palms.labels, config)
         embed = functools.partial(embed_palms, stored.network, palms, config.disturb)
-        return Trial(palms.name, lambda: cosine_pairs(embed(), *groups), palms.labels, list(map(str, palms.paths)))
+        return Trial(palms.name, lambda: cosine_pairs(embed(), *groups), palms.labels, palms.relative_paths())
 
     return [trial(each) if isinstance(each, Palms) else listed(each) for each in datasets]
 
 
 def embeddings_trials(path: Path, datasets: Sequence[Palms], config: EvaluateConfig) -> list[Trial]:
     values = (file := ExternalFile.read(path)).numbers("embeddings", 2)
+    lengths = np.abs(values).max(axis=1)
+    require(lengths.all(), f'{path}: row {lengths.argmin()} of "embeddings" is all zeros, and has no cosine')
     return _row_trials(file, len(values), datasets, config, lambda rows, *groups: cosine_pairs(values[rows], *groups))
 
 
@@ -79,7 +82,7 @@ def _row_trials(
     file: ExternalFile, count: int, datasets: Sequence[Palms], config: EvaluateConfig, pairs: Callable[..., Pairs]
 ) -> list[Trial]:
     """A file with a row for each image, labelled by itself or by `datasets`."""
-    sets: list[Any] = [(p.name, file.rows_of(p, count), p.labels, list(map(str, p.paths))) for p in datasets]
+    sets: list[Any] = [(p.name, file.rows_of(p, count), p.labels, p.relative_paths()) for p in datasets]
     sets = sets or [(file.path.stem, np.arange(count), file.labels(count), [f"row {row}" for row in range(count)])]
     return [
         Trial(name, functools.partial(pairs, rows, *_groups(name, labels, config)), labels, images)
@@ -87,11 +90,17 @@ def _row_trials(
     ]
 
 
-# The keys that say what to score, each with its file's usual name and its reader. The first that is set counts.
-INPUTS: dict[str, tuple[str, Callable[..., list[Trial]]]] = {
-    "embeddings": ("embeddings.npz", embeddings_trials),
-    "scores": ("scores.npz", scores_trials),
-    "recogniser": (RECOGNISER_FILE, recogniser_trials),
+def _open_rois(sources: Sequence[Source]) -> list[Palms]:
+    from diffpalm.data.roi_check import open_rois  # it needs torch too
+
+    return open_rois(sources)
+
+
+# The keys that say what to score: each file's usual name, how its data= is opened, and its reader.
+INPUTS: dict[str, tuple[str, Callable[[Sequence[Source]], list[Palms]], Callable[..., list[Trial]]]] = {
+    "embeddings": ("embeddings.npz", open_datasets, embeddings_trials),
+    "scores": ("scores.npz", open_datasets, scores_trials),
+    "recogniser": (RECOGNISER_FILE, _open_rois, recogniser_trials),
 }
 
 

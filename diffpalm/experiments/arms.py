@@ -1,7 +1,7 @@
 """The settings of `pipeline`, and how each arm wires its stages together."""
 
 from collections.abc import Callable
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -44,6 +44,7 @@ class PipelineConfig:
     data: str
     naming: str
     rotate: int
+    check_rois: bool
     train_identities: str
     test_identities: str
     labels: str | None
@@ -70,7 +71,7 @@ class PipelineConfig:
 def run_arm(config: PipelineConfig, arm: Arm, seed: int, execute: Callable[[str, Any], Path]) -> list[Path]:
     """Hand each of this arm's stages to `execute`, and return the folders of its plain and disturbed scores."""
 
-    def stage(name: str, **wiring: Any) -> str:
+    def settings(name: str, **wiring: Any) -> Any:
         command, schema = STAGES[name]
         keys = flat_fields(schema)
         wiring |= (asdict(config.runtime) if "device" in keys else {}) | {"config_dir": config.config_dir}
@@ -79,22 +80,32 @@ def run_arm(config: PipelineConfig, arm: Arm, seed: int, execute: Callable[[str,
         layers = [stages.get(each) or {} for each in names for stages in sources]
         if "minutes" in keys and any(_BUDGETS & layer.keys() for layer in layers[1:]):
             layers[0] = {key: value for key, value in layers[0].items() if key not in _BUDGETS}
-        return str(execute(name, load_config(command, schema, layers[0], wiring, *layers[1:])))
+        return load_config(command, schema, layers[0], wiring, *layers[1:])
 
-    real = {"data": config.data, "naming": config.naming, "rotate": config.rotate}
+    def stage(name: str, **wiring: Any) -> str:
+        return str(execute(name, settings(name, **wiring)))
+
+    def first_round(**wiring: Any) -> dict[str, Any]:
+        """How a later round starts from it. If every arm has one, nothing would use the first one's whitening."""
+        first = settings("train_recog", seed=seed, **wiring)
+        unused = all(each.refine for each in config.arms)
+        folder = execute("train_recog", replace(first, spec=replace(first.spec, whiten=0)) if unused else first)
+        return {"init": str(folder), "whiten": first.spec.whiten}
+
+    real = {"data": config.data, "naming": config.naming, "rotate": config.rotate, "check_rois": config.check_rois}
     training = real | {"identities": config.train_identities}
     if arm.real:
-        recogniser = stage("train_recog", seed=seed, **training)
-        if arm.refine:
-            recogniser = stage("refine", init=recogniser, seed=seed, **training)
+        start = first_round(**training)
     else:
         own_generator = config.generator == "train" or "train_diffusion" in arm.stages
         prior = stage("fit_creases", labels=config.labels, **training) if config.labels or own_generator else BUNDLED
         generator = stage("train_diffusion", **training) if own_generator else config.generator
-        inventing = {"generator": generator, "crease_fit": prior, "seed": seed}
-        recogniser = stage("train_recog", data=stage("generate", **inventing), seed=seed)
-        if arm.refine:
-            recogniser = stage("refine", init=recogniser, data=stage("regenerate", **inventing), seed=seed)
+        synthesis = {"generator": generator, "crease_fit": prior, "seed": seed}
+        start = first_round(data=stage("generate", **synthesis))
+    recogniser = start["init"]
+    if arm.refine:
+        data = training if arm.real else {"data": stage("regenerate", **synthesis)}
+        recogniser = stage("refine", seed=seed, **start, **data)
     if arm.fine_tune:
         recogniser = stage("fine_tune", init=recogniser, seed=seed, **training)
     testing = real | {"identities": config.test_identities, "recogniser": recogniser}

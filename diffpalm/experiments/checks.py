@@ -9,8 +9,10 @@ from diffpalm.artifacts.paths import PRIOR_FILE, locate
 from diffpalm.artifacts.priors import read_fit
 from diffpalm.creases.priors import uses_traced_palms
 from diffpalm.data.config import DataKeys
-from diffpalm.data.datasets import Palms, open_palms
-from diffpalm.data.provenance import require_unseen
+from diffpalm.data.copies import without_copies
+from diffpalm.data.datasets import Palms
+from diffpalm.data.provenance import own_lineage, require_unseen
+from diffpalm.data.roi_check import open_rois
 from diffpalm.errors import InputError, require
 from diffpalm.experiments.arms import PLANNED, PipelineConfig, run_arm
 from diffpalm.generation.config import GenerateConfig
@@ -20,15 +22,17 @@ def open_halves(config: PipelineConfig) -> tuple[Palms, Palms]:
     """The training and the test palms."""
     training, testing = (_open_half(config, key) for key in ("train_identities", "test_identities"))
     require(not {*training.identities} & {*testing.identities}, "train_identities and test_identities share palms")
+    require_unseen(own_lineage(training), testing, "train_identities", "remove the copies")
     _require_unseen_by_ready_made(config, testing)
-    return training, testing
+    return training, without_copies(testing)
 
 
 def _open_half(config: PipelineConfig, key: str) -> Palms:
 
     chosen = getattr(config, key)
     try:
-        return open_palms(DataKeys(config.data, config.naming, chosen, "all", config.rotate).sources("train")[0])
+        keys = DataKeys(config.data, config.naming, chosen, "all", config.rotate, config.check_rois)
+        return open_rois(keys.sources("train"))[0]
     except InputError as error:
         raise InputError(re.sub("^identities", f"{key}={chosen}", str(error))) from error
 

@@ -35,8 +35,7 @@ class Row:
         return None if np.isnan(values).any() else (values.mean(), values.std(ddof=1) if len(values) > 1 else None)
 
 
-def write_experiment(folder: Path, rows: Sequence[Row], palms: int, images: int) -> str:
-    """Write every form, and return the Markdown."""
+def write_experiment(folder: Path, rows: Sequence[Row], palms: int, images: int) -> None:
     rates = [key for key in TAR_KEYS if all(row.summary(key, 0) for row in rows)]
     # The rarest FAR rests on a handful of pairs, so the one before it leads.
     leading = rates[-2] if len(rates) > 1 else rates[0] if rates else "eer"
@@ -50,7 +49,6 @@ def write_experiment(folder: Path, rows: Sequence[Row], palms: int, images: int)
     markdown = [[re.sub(r"([\\|*_`<\[])", r"\\\1", cell) for cell in line] for line in (header, *cells)]
     markdown.insert(1, ["---"] * len(header))
     text = "".join(f"| {' | '.join(line)} |\n" for line in markdown) + f"\n{note}\n"
-    write_text(folder / "table.md", text)
 
     latex = [" & ".join(map(_latex, line)) + r" \\" for line in (header, *cells)]
     lines = [f"% {note}", rf"\begin{{tabular}}{{l{'c' * (len(header) - 1)}}}", r"\hline", latex[0], r"\hline"]
@@ -61,7 +59,7 @@ def write_experiment(folder: Path, rows: Sequence[Row], palms: int, images: int)
     records = ([row.label, *(_number(x, 6) for x in line)] for row, line in zip(rows, numbers, strict=True))
     write_csv(folder / "table.csv", [names, *records])
     save_figure(folder / "plot.png", _figure(rows, {title: c for title, c in columns.items() if c[0] == leading}))
-    return text
+    write_text(folder / "table.md", text)  # last: it marks the folder as finished
 
 
 def _number(value: float | None, digits: int = 4) -> str:

@@ -2,32 +2,35 @@
 
 from pathlib import Path
 
-from diffpalm.artifacts.files import digest_named
 from diffpalm.artifacts.output import Output, read_manifest
 from diffpalm.artifacts.paths import RECOGNISER_FILE
+from diffpalm.artifacts.records import digest_named
 from diffpalm.data.config import DataKeys
-from diffpalm.data.datasets import open_datasets
+from diffpalm.data.fingerprints import fingerprints
 from diffpalm.data.generated import DatasetFolder
+from diffpalm.data.roi_check import open_rois
 from diffpalm.errors import require
 from diffpalm.evaluation.embedding import ready_recogniser
 from diffpalm.generation.config import GenerateConfig
 from diffpalm.generation.screening import screen_identities
 from diffpalm.generation.synthesis import Synthesiser
 from diffpalm.generation.writing import fill_dataset, write_preview
-from diffpalm.runtime.config import say
+from diffpalm.runtime.config import note, say
 from diffpalm.runtime.device import start_runtime
 
 
 def generate_dataset(config: GenerateConfig) -> Output:
     runtime = start_runtime(config.runtime)
     synthesiser = Synthesiser(config, runtime)
+    if synthesiser.lineage.incomplete:
+        note("the palms behind this 0.1.0 generator or prior go unrecorded: first run diffpalm clean on it, with data=")
     ids, samples, limit = synthesiser.ids, config.samples, config.max_similarity
-    avoid = open_datasets(DataKeys(config.avoid).sources("train", "avoid"), need_identities=False)
+    avoid = open_rois(DataKeys(config.avoid).sources("train", "avoid"), need_identities=False, upright=False)
     inputs = synthesiser.inputs | {"avoid": [palms.digest() for palms in avoid]}
     inputs["recogniser"] = None if limit is None else digest_named("recogniser", config.recogniser, RECOGNISER_FILE)
     free = ("ids", "samples", "batch_size", "save_creases")
     output = Output("generate", config, f"palms-K{config.sharing.K}-{ids}x{samples}", free, **inputs)
-    dataset = DatasetFolder(output.folder)
+    dataset = DatasetFolder(output)
 
     def plan() -> list[int]:
         """Record what the dataset will hold, and return its identities."""
@@ -37,8 +40,8 @@ def generate_dataset(config: GenerateConfig) -> Output:
             dropped = screen_identities(synthesiser, recogniser, avoid, limit, read_manifest(output.folder))
         kept = sorted(set(range(1, ids + 1)) - set(dropped))
         require(kept, f"max_similarity={limit} drops every identity")
-        names = [path.name for path in synthesiser.map_files]
-        dataset.record_plan(output, ids, samples, synthesiser.lineage, dropped=dropped, crease_files=names)
+        maps = [digest.hex() for digest in fingerprints(synthesiser.map_files).digests]
+        dataset.record_plan(ids, samples, synthesiser.lineage, dropped=dropped, crease_maps=maps)
         return kept
 
     def fill(folder: Path) -> None:

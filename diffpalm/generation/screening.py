@@ -7,7 +7,7 @@ import torch
 from tqdm import tqdm
 
 from diffpalm.data.datasets import Palms
-from diffpalm.evaluation.profiles import real_gallery
+from diffpalm.evaluation.profiles import profile_palms
 from diffpalm.generation.synthesis import Synthesiser
 from diffpalm.pixels import fit_images
 from diffpalm.recognition.recogniser import Recogniser
@@ -21,7 +21,8 @@ def screen_identities(
     screened, dropped = manifest.get("ids", 0), set(manifest.get("dropped", ()))
     if screened >= synthesiser.ids:
         return sorted(dropped)
-    real = [real_gallery(palms, recogniser)[1] for palms in avoid]
+    # In every orientation, so that it does not matter how they were cropped.
+    real = [profile_palms(palms, recogniser, orientation=each).centres for palms in avoid for each in range(8)]
     room = np.zeros((synthesiser.ids, recogniser.embedding_size), np.float32)
     gallery = torch.from_numpy(np.concatenate([*real, room])).to(synthesiser.runtime.device)
     filled = sum(map(len, real))

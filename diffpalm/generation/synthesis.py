@@ -9,13 +9,15 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from diffpalm.artifacts.files import digest_files, digest_named
+from diffpalm.artifacts.files import digest_files
 from diffpalm.artifacts.models import load_generator
 from diffpalm.artifacts.paths import DEFORMATIONS_FILE, GENERATOR_FILE, PRIOR_FILE, locate
 from diffpalm.artifacts.priors import read_deformations, read_fit
+from diffpalm.artifacts.records import digest_named
 from diffpalm.creases.deformation import FIELD_SIZE, KNOTS, Warp
 from diffpalm.creases.priors import crease_sampler, uses_traced_palms
-from diffpalm.data.images import find_images, read_image
+from diffpalm.data.folders import find_images
+from diffpalm.data.images import read_image
 from diffpalm.diffusion.config import GeneratorSpec
 from diffpalm.diffusion.noise import SharedNoise
 from diffpalm.diffusion.samplers import build_sampler
@@ -50,7 +52,7 @@ class Synthesiser:
             self._draw = crease_sampler(config.prior, fit, config.gamma, config.seed)
             if uses_traced_palms(config.prior):
                 self.lineage |= traced
-            self.inputs["crease_fit"] = digest_files([path])
+            self.inputs["crease_fit"] = digest_named("crease_fit", config.crease_fit, PRIOR_FILE)
 
         self.inputs["deformation_fit"] = None
         if config.deform:

@@ -9,7 +9,7 @@ import numpy as np
 from tqdm import tqdm
 
 from diffpalm.artifacts.paths import PREVIEW
-from diffpalm.data.generated import DatasetFolder
+from diffpalm.data.generated import DatasetFolder, mark_of
 from diffpalm.data.images import read_image, write_png
 from diffpalm.data.sheets import contact_sheet
 from diffpalm.generation.synthesis import Synthesiser
@@ -18,12 +18,12 @@ from diffpalm.pixels import to_bytes
 _PREVIEW_SIDE = 8
 
 
-def write_files(batches: Iterable[Iterable[tuple[Path, np.ndarray]]]) -> None:
+def write_files(dataset: DatasetFolder, batches: Iterable[Iterable[tuple[Path, np.ndarray]]]) -> None:
     """Write each batch of PNGs on threads while the next is being made."""
 
     def write(path: Path, pixels: np.ndarray) -> None:
         path.parent.mkdir(parents=True, exist_ok=True)
-        write_png(path, pixels)
+        write_png(path, pixels, mark_of(path, dataset.fingerprint))
 
     pending: list[Future[None]] = []
     with ThreadPoolExecutor(min(max(1, (os.cpu_count() or 1) // 2), 8)) as pool:
@@ -49,9 +49,10 @@ def fill_dataset(dataset: DatasetFolder, synthesiser: Synthesiser, identities: S
                 yield zip([dataset.image(*pair) for pair in pairs], to_bytes(images), strict=True)
                 bar.update(len(pairs))
 
-    write_files(files())
+    write_files(dataset, files())
     if config.save_creases:
-        write_files([(dataset.creases(i), synthesiser.crease_map(i))] for i in mine if not dataset.creases(i).exists())
+        lacking = (i for i in mine if not dataset.creases(i).exists())
+        write_files(dataset, ([(dataset.creases(i), synthesiser.crease_map(i))] for i in lacking))
     return count
 
 

@@ -42,6 +42,10 @@ def consistency(to_centre: np.ndarray, classes: np.ndarray, thresholds: np.ndarr
 
 
 def pixel_spread(images: np.ndarray) -> float:
-    """One identity's term of D_intra: the mean distance of its uint8 pixels from its mean image, on a 0-1 scale."""
-    pixels = images.astype(np.float32)
-    return float(np.abs(pixels - pixels.mean(axis=0)).mean() / 255)
+    """One identity's term of D_intra: the mean distance of its pixels from its mean image, on a 0-1 scale.
+
+    Each image is first stretched over that scale, as generated ones are, so that contrast does not count.
+    """
+    low, span = (extent(images, axis=(1, 2, 3), keepdims=True) for extent in (np.min, np.ptp))
+    pixels = (images - low).astype(np.float32) / span.clip(1)
+    return float(np.abs(pixels - pixels.mean(axis=0)).mean())

@@ -15,7 +15,8 @@ from diffpalm.metrics.pairs import Pairs, Tile
 
 FAR_EXPONENTS = (3, 4, 5, 6)
 TAR_KEYS = {f"tar@1e-{exponent}": 10**exponent for exponent in FAR_EXPONENTS}  # each with 1 / FAR
-RATE_KEYS = ("eer", *TAR_KEYS, "fmr100", "fmr1000", "rank1")
+FMR_KEYS = {"fmr100": 100, "fmr1000": 1000}
+RATE_KEYS = ("eer", *TAR_KEYS, *FMR_KEYS, "rank1")
 _BINS = 2**16
 _FULL_TAIL = 20_000  # the bootstrap sees this many top impostors, and a thinning sample of the rest
 
@@ -52,9 +53,10 @@ def verify_pairs(pairs: Pairs, resamples: int = 0, seed: int = 0) -> Verificatio
             metrics[key], chosen[key] = float(1 - fnmr[within[0]]), float(thresholds[within[0]])
         else:  # too many impostors tie for the top score
             metrics[key], chosen[key] = 0.0, float(np.nextafter(thresholds[-1], np.inf))
-    for one_in in (100, 1000):
+    for key, one_in in FMR_KEYS.items():
         nearest = np.abs(accepted * one_in - impostors).argmin()
-        metrics[f"fmr{one_in}"], chosen[f"fmr{one_in}"] = float(fnmr[nearest]), float(thresholds[nearest])
+        measured = float(fnmr[nearest]), float(thresholds[nearest])
+        metrics[key], chosen[key] = measured if impostors >= one_in else (None, None)
 
     genuine_mean, genuine_variance = float(genuine.mean(dtype=float)), float(genuine.var(dtype=float))
     spread = genuine_variance + survey.impostor_variance
@@ -74,6 +76,13 @@ def verify_pairs(pairs: Pairs, resamples: int = 0, seed: int = 0) -> Verificatio
         metrics["intervals"] = confidence_intervals(genuine, survey.genuine_classes, sample, targets, resamples, seed)
     edges = np.linspace(pairs.low, pairs.high, _BINS + 1)
     return Verification(metrics, edges, survey.genuine_counts, survey.impostor_counts)
+
+
+def impostor_sample(pairs: Pairs) -> Sample:
+    """The highest impostor pairs with their identities, and a weighted sample of the rest."""
+    sample = _Survey(pairs).refine(True, 0)[2]
+    assert sample is not None
+    return sample
 
 
 def mean_metrics(results: list[dict[str, Any]]) -> dict[str, float | None]:

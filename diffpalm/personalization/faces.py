@@ -6,9 +6,9 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from diffpalm.artifacts.files import digest_named
 from diffpalm.artifacts.lineage import Lineage
 from diffpalm.artifacts.paths import BUNDLED, RECOGNISER_FILE
+from diffpalm.artifacts.records import digest_named
 from diffpalm.config import configured
 from diffpalm.errors import require, require_choice
 from diffpalm.evaluation.embedding import ready_recogniser

@@ -7,8 +7,8 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from diffpalm.artifacts.files import digest_named
 from diffpalm.artifacts.paths import RECOGNISER_FILE
+from diffpalm.artifacts.records import digest_named
 from diffpalm.creases.extraction import crease_maps
 from diffpalm.diffusion.augmentation import stretch
 from diffpalm.diffusion.config import Sharing, T

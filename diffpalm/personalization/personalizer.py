@@ -81,7 +81,7 @@ class Personalizer:
                 self.adapter.load(load_weights(path, Kind.ADAPTER)[0])
             samples = [sample for _, sample in dataset.missing([identity], config.samples)]
             images = zip(samples, self.family.sample(own, name, seed, samples), strict=True)
-            write_files([(dataset.image(identity, sample), pixels)] for sample, pixels in images)
+            write_files(dataset, ([(dataset.image(identity, sample), pixels)] for sample, pixels in images))
         return len(untrained.intersection(mine))
 
     def write_preview(self, dataset: DatasetFolder) -> None:
@@ -109,7 +109,7 @@ class Personalizer:
         def make() -> None:
             numbers = [number for number, path in enumerate(paths, 1) if not path.exists()]
             images = tqdm(self.family.prior_images(numbers), "Prior images", len(numbers), disable=not numbers)
-            write_files([(paths[number - 1], pixels)] for number, pixels in zip(numbers, images, strict=True))
+            write_files(dataset, ([(paths[n - 1], pixels)] for n, pixels in zip(numbers, images, strict=True)))
 
         self.runtime.on_main(make)
         channels, size, _ = self.family.shape

@@ -2,6 +2,7 @@
 
 import os
 import re
+import sys
 from dataclasses import dataclass
 
 from diffpalm.errors import require, require_choice
@@ -20,6 +21,11 @@ def say(*lines: object) -> None:
     """Print once, however many ranks there are."""
     if lines and is_main_rank():
         print(*lines, sep="\n", flush=True)
+
+
+def note(text: str) -> None:
+    if is_main_rank():
+        print(f"note: {text}", file=sys.stderr)
 
 
 def require_one_process(command: str) -> None:

@@ -1,6 +1,6 @@
 """Fitting the crease prior to traced palms and labelled lines, with the pictures that show the fit."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -17,7 +17,7 @@ from diffpalm.creases.fitting import centred, fit_gaussians, fit_quartics
 from diffpalm.creases.mixture import fit_mixture
 from diffpalm.creases.priors import crease_sampler
 from diffpalm.creases.tracing import trace_creases
-from diffpalm.data.datasets import Palms
+from diffpalm.data.datasets import Palms, joint_classes
 from diffpalm.data.images import write_png
 from diffpalm.data.provenance import lineage_of
 from diffpalm.data.sheets import contact_sheet
@@ -36,9 +36,13 @@ def fit_prior(
     folder: Path,
 ) -> None:
     """`prior` is the one to draw gamma.png with."""
-    mixture = fit_mixture(list(_traced_palms(datasets)) if datasets else [list(map(centred, p)) for p in labelled])
-    if datasets:
+    chosen = [palms.take(range(0, len(palms.paths), -(-len(palms.paths) // _MOST_IMAGES))) for palms in datasets]
+    if chosen:
+        batches = (batch for palms in chosen for batch in palms.batches(128, 1, f"Tracing {palms.name}"))
+        mixture = fit_mixture([_traced(image) for batch in batches for image in batch], joint_classes(chosen).tolist())
         write_png(folder / "traced.png", _tracing_sheet(datasets[0]))
+    else:
+        mixture = fit_mixture([list(map(centred, palm)) for palm in labelled])
     if labelled:
         fit = fit_gaussians(quartics := fit_quartics(labelled), fence, mixture)
         say(f"{len(labelled):,} palms. A quartic misses its line by {64 * quartics.residuals.mean():.2f} px of 128.")
@@ -49,14 +53,6 @@ def fit_prior(
     write_fit(folder / PRIOR_FILE, fit, lineage_of(datasets))
     samplers = [crease_sampler(prior, fit, gamma, seed=0) for gamma in (0.25, 0.5, 1, 2, 4)]  # Fig. 12
     write_png(folder / "gamma.png", contact_sheet([[sample(i, 128) for i in range(8)] for sample in samplers]))
-
-
-def _traced_palms(datasets: Sequence[Palms]) -> Iterator[list[np.ndarray]]:
-    for palms in datasets:
-        chosen = palms.take(range(0, len(palms.paths), -(-len(palms.paths) // _MOST_IMAGES)))
-        for batch in chosen.batches(128, 1, f"Tracing {palms.name}"):
-            for image in batch:
-                yield _traced(image)
 
 
 def _tracing_sheet(palms: Palms) -> np.ndarray:

@@ -11,7 +11,8 @@ import numpy as np
 from diffpalm.artifacts.files import atomic
 from diffpalm.artifacts.lineage import Lineage
 from diffpalm.artifacts.output import SCRATCH
-from diffpalm.data.datasets import Palms
+from diffpalm.data.copies import without_copies
+from diffpalm.data.datasets import Palms, joint_classes
 from diffpalm.data.provenance import lineage_of
 from diffpalm.runtime.device import Runtime
 from diffpalm.runtime.seeding import derive_seed
@@ -36,32 +37,29 @@ def training_data(
     runtime: Runtime,
     folder: Path,
     validation: Sequence[Palms] = (),
+    labelled: bool = True,
 ) -> Iterator[TrainingData]:
     """Hold out `validation`, or else a share of each dataset."""
     training, kept = (
         (datasets, validation) if validation else zip(*(palms.hold_out(held_out) for palms in datasets), strict=True)
     )
+    kept = runtime.on_main(lambda: list(map(without_copies, kept)) if labelled else kept)
     try:
         runtime.on_main(lambda: decode_to(folder / SCRATCH, [*training, *kept], size=shape[1], channels=shape[0]))
-        images, classes = np.load(folder / SCRATCH, mmap_mode="r"), _joint_classes(training)
+        images, classes = np.load(folder / SCRATCH, mmap_mode="r"), joint_classes(training)
         yield TrainingData(
             images=images[: len(classes)],
             classes=classes,
             real=not all(palms.synthetic for palms in training),
             held_out_images=images[len(classes) :],
-            held_out_classes=_joint_classes(kept),
-            held_out_real=all(palms.manifest is None for palms in kept),
+            held_out_classes=joint_classes(kept),
+            held_out_real=all(not palms.generated().any() for palms in kept),
             lineage=runtime.on_main(lambda: lineage_of([*datasets, *validation])),
         )
     finally:
         if runtime.is_main:  # however the run ends: people share these folders, and the file holds their palms
             with suppress(OSError):
                 (folder / SCRATCH).unlink()
-
-
-def _joint_classes(datasets: Sequence[Palms]) -> np.ndarray:
-    offsets = np.cumsum([0, *(len(palms.identities) for palms in datasets)])
-    return np.concatenate([palms.classes() + offset for palms, offset in zip(datasets, offsets, strict=False)])
 
 
 def batch_indices(count: int, batch_size: int, step: int, seed: int) -> np.ndarray:

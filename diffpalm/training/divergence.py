@@ -1,5 +1,8 @@
 """Telling a run that has failed from one that is only short."""
 
+from collections.abc import Sequence
+from typing import NamedTuple
+
 from torch import Tensor
 
 from diffpalm.errors import InputError
@@ -15,3 +18,20 @@ def require_learning(accuracy: Tensor, step: int, progress: float, batch_size: i
             f"training has collapsed: at step {step} it names only {accuracy:.1%} of its own training palms. "
             "Raise margin_warmup, or lower margin, lr or augment, and check that the labels are right"
         )
+
+
+class Probe(NamedTuple):
+    """An error on a few training images. Training must not end with more of it than it began with, plus `slack`."""
+
+    name: str
+    error: float
+    slack: float
+
+
+def require_no_worse(start: Sequence[Probe], end: Sequence[Probe]) -> None:
+    for before, after in zip(start, end, strict=True):
+        if not after.error <= before.error + before.slack:
+            change = f"its {after.name} rose from {before.error:.3g} to {after.error:.3g}"
+            raise InputError(
+                f"training has diverged, so no weights were kept: {change}. Lower lr, and choose another out"
+            )

@@ -1,20 +1,25 @@
-"""The weights that a run starts from: random ones, or those of init=."""
+"""The weights that a run starts from: random ones, or those of init=.
 
-from collections.abc import Sequence
+The composer makes init's stored spec the default, so any difference from it here is one that the user asked for.
+"""
+
+from collections.abc import Collection, Sequence
 from dataclasses import asdict, replace
+from typing import Any
 
 import torch
 
 from diffpalm.artifacts.models import Stored, load_generator, load_recogniser
-from diffpalm.composer import compose
+from diffpalm.artifacts.specs import spec_settings
 from diffpalm.data.datasets import Palms
 from diffpalm.data.images import has_colour
 from diffpalm.diffusion.config import GeneratorSpec
 from diffpalm.diffusion.generator import Generator
 from diffpalm.diffusion.preconditioners import build_generator
 from diffpalm.errors import require
+from diffpalm.recognition.config import RecogniserSpec
 from diffpalm.recognition.recogniser import Recogniser
-from diffpalm.training.config import DenoisingConfig, TrainRecogConfig
+from diffpalm.training.config import DenoisingConfig
 
 
 def starting_generator(
@@ -27,32 +32,43 @@ def starting_generator(
         channels = stored.network.spec.channels
     else:
         channels = 3 if any(has_colour(palms.paths) for palms in datasets) else 1
-    spec = GeneratorSpec(config.model, config.size, channels, config.prediction)
     torch.manual_seed(seed)
-    generator = build_generator(spec)
+    generator = build_generator(GeneratorSpec(config.model, config.size, channels, config.prediction))
     if stored is None:
         return Stored(generator)
-    theirs = stored.network.spec
-    require(
-        replace(theirs, model=replace(theirs.model, dropout=spec.model.dropout)) == spec,
-        f"init={init} needs model, size, colour and prediction set as it was trained: {theirs}",
-    )
+    _require_convertible(stored.network.spec, generator.spec, init, {"model.dropout"})
     generator.load_state_dict(stored.network.state_dict())
     return replace(stored, network=generator)
 
 
-def starting_recogniser(config: TrainRecogConfig) -> Stored[Recogniser]:
-    torch.manual_seed(config.loop.seed)
-    if not config.init:
-        return Stored(Recogniser(config.spec))
-    stored, defaults, asked = load_recogniser(config.init, "init"), compose("train_recog"), asdict(config.spec)
-    for key, value in asdict(stored.network.spec).items():
-        require(
-            asked[key] in (value, defaults[key]),
-            f"{key}={asked[key]} conflicts with init={config.init}, which has {value}",
-        )
-    if stored.network.whitening:
-        stored.network.whitening.reset()  # one fitted before fine-tuning would not suit the new weights
-    if stored.network.aligner:
-        stored.network.aligner.freeze()  # real photos of a palm do not line up, as its loss assumes
-    return stored
+def starting_recogniser(spec: RecogniserSpec, init: str | None, seed: int) -> Stored[Recogniser]:
+    stored = load_recogniser(init, "init") if init else None
+    if stored:
+        convertible = {"views", "whiten", "quality_head", "backbone.dropout", *["align"] * bool(stored.network.aligner)}
+        _require_convertible(stored.network.spec, spec, init, convertible)
+    torch.manual_seed(seed)
+    recogniser = Recogniser(spec)
+    if stored is None:
+        return Stored(recogniser)
+    # A whitening fitted before fine-tuning would not suit the new weights.
+    tensors = {name: x for name, x in stored.network.state_dict().items() if not name.startswith("whitening.")}
+    recogniser.load_state_dict(tensors, strict=False)
+    if recogniser.aligner:
+        recogniser.aligner.freeze()  # real photos of a palm do not line up, as its loss assumes
+    return replace(stored, network=recogniser)
+
+
+def _require_convertible(stored: Any, asked: Any, init: str | None, convertible: Collection[str]) -> None:
+    theirs, ours = _dotted(stored), _dotted(asked)
+    for key in ours | theirs:
+        conflict = f"{key}={ours.get(key)} conflicts with init={init}, which has {theirs.get(key)}: leave it out"
+        require(key in convertible or ours.get(key) == theirs.get(key), conflict)
+
+
+def _dotted(spec: Any) -> dict[str, Any]:
+    """By the keys that users set."""
+    values = spec_settings(asdict(spec))
+    inner = {
+        f"{key}.{name}": x for key, group in values.items() if isinstance(group, dict) for name, x in group.items()
+    }
+    return inner | {key: value for key, value in values.items() if not isinstance(value, dict)}

@@ -20,6 +20,7 @@ from diffpalm.runtime.seeding import derive_seed
 from diffpalm.runtime.signals import deferred_stop
 from diffpalm.training.checkpoint import CHECKPOINT, TrainingState
 from diffpalm.training.config import LoopConfig
+from diffpalm.training.divergence import require_no_worse
 from diffpalm.training.early_stopping import EarlyStopping
 from diffpalm.training.ema import EMA
 from diffpalm.training.logger import Logger
@@ -51,6 +52,7 @@ class Trainer:
         """Train to the end of the budget, beside `weights`. Return the final step, time and held-out scores."""
         config, runtime, state = self.config, self.runtime, self.state
         self._checkpoint = weights.with_name(CHECKPOINT)
+        self._start = runtime.on_main(lambda: self.validator.probe(self.ema.network))
         if self._checkpoint.exists():
             state.load(self._checkpoint)
             say(f"Resuming from step {state.step}")
@@ -126,5 +128,11 @@ class Trainer:
         self._require_finite(*scores.values(), float(nn.utils.get_total_norm(self.task.parameters())))
         self.state.save(self._checkpoint)
         summary = {"steps": self.state.step, "minutes": round(self.state.seconds / 60, 2), "progress": self.progress}
+        if self.progress == 1:
+            try:
+                require_no_worse(self._start, self.validator.probe(self.ema.network))
+            except InputError:
+                weights.unlink(missing_ok=True)  # those of an earlier checkpoint
+                raise
         save_model(weights, Stored(self.ema.network, lineage, summary | results))
         return summary | scores

@@ -6,13 +6,15 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from diffpalm.artifacts.files import digest_named
 from diffpalm.artifacts.output import Output
 from diffpalm.artifacts.paths import GENERATOR_FILE, RECOGNISER_FILE
+from diffpalm.artifacts.records import digest_named
+from diffpalm.artifacts.templates import write_private
 from diffpalm.data.config import DATA_KEYS
-from diffpalm.data.datasets import open_datasets
+from diffpalm.data.copies import require_distinct_identities
 from diffpalm.data.pair_lists import PairList
-from diffpalm.data.provenance import lineage_of, require_unseen
+from diffpalm.data.provenance import lineage_of, own_lineage, require_unseen
+from diffpalm.data.roi_check import open_rois
 from diffpalm.diffusion.samplers import build_sampler
 from diffpalm.generation.config import GenerateConfig
 from diffpalm.runtime.config import say
@@ -29,18 +31,16 @@ from diffpalm.training.recogniser_batches import RecogniserBatches
 from diffpalm.training.recogniser_task import RecogniserTask
 from diffpalm.training.recogniser_validation import RecogniserValidator
 
-_FREE = (*DATA_KEYS, "micro_batch")
-
 
 def train_generator(config: TrainDiffusionConfig, sampling: GenerateConfig) -> Output:
     """`sampling` is how the run's picture is sampled."""
-    datasets = open_datasets(config.dataset.sources("train"), need_identities=False)
+    datasets = open_rois(config.dataset.sources("train"), need_identities=False)
     runtime = start_runtime(config.runtime)
     say(*datasets)
     start = starting_generator(config.denoising, datasets, config.init, config.loop.seed)
 
     def train(folder: Path) -> dict[str, Any]:
-        with training_data(datasets, config.held_out, start.network.shape, runtime, folder) as data:
+        with training_data(datasets, config.held_out, start.network.shape, runtime, folder, labelled=False) as data:
             task = GeneratorTask(start.network, data.images, config.denoising, config.loop)
             if not start.training:
                 task.fit_statistics()
@@ -51,21 +51,21 @@ def train_generator(config: TrainDiffusionConfig, sampling: GenerateConfig) -> O
 
     digests = runtime.on_main(lambda: [palms.digest() for palms in datasets])
     init = config.init and digest_named("init", config.init, GENERATOR_FILE)
-    output = Output("train_diffusion", config, "generator", _FREE, data=digests, init=init)
+    output = Output("train_diffusion", config, "generator", (*DATA_KEYS, "micro_batch"), data=digests, init=init)
     output.produce(train, GENERATOR_FILE, runtime.on_main)
     return output
 
 
 def train_recogniser(config: TrainRecogConfig, benchmarks: Sequence[PairList]) -> Output:
-    datasets = open_datasets(config.dataset.sources("train"))
-    validation = open_datasets(config.validation.sources("train", "validation.data"))
+    datasets = open_rois(config.dataset.sources("train"))
+    validation = open_rois(config.validation.sources("train", "validation.data"))
     runtime = start_runtime(config.runtime)
     say(*datasets, *(f"Validating on {palms}" for palms in validation))
-    start = starting_recogniser(config)
-    config = replace(config, spec=start.network.spec)
+    start = starting_recogniser(config.spec, config.init, config.loop.seed)
     for palms in (*validation, *(each.palms for each in benchmarks)):
-        trained = [other for other in datasets if other.synthetic == palms.synthetic]
-        require_unseen(lineage_of(trained), palms, "data=", "validate on other palms")
+        for trained in datasets:
+            require_unseen(own_lineage(trained), palms, "data=", "validate on other palms")
+    runtime.on_main(lambda: require_distinct_identities([*datasets, *validation]))
 
     def train(folder: Path) -> dict[str, Any]:
         with training_data(datasets, config.held_out, start.network.shape, runtime, folder, validation) as data:
@@ -78,12 +78,16 @@ def train_recogniser(config: TrainRecogConfig, benchmarks: Sequence[PairList]) -
             steps = config.steps or math.ceil(config.epochs * batches.epoch_steps)
             trainer = Trainer(task, validator, loop, steps, runtime)
             lineage = start.lineage | data.lineage | lineage_of(each.palms for each in benchmarks)
-            return {"training": trainer.run(folder / RECOGNISER_FILE, lineage)}
+            summary = trainer.run(folder / RECOGNISER_FILE, lineage)
+            runtime.on_main(lambda: write_private(folder, lineage.templates))
+            return {"training": summary}
 
     sets: dict[str, Any] = {"data": datasets, "validation": validation, "pairs": benchmarks}
     inputs: dict[str, Any] = runtime.on_main(lambda: {key: [each.digest() for each in sets[key]] for key in sets})
     inputs["init"] = config.init and digest_named("init", config.init, RECOGNISER_FILE)
     inputs["pairs"] = inputs["pairs"] or None
-    output = Output("train_recog", config, "recogniser", _FREE, **inputs)
+    # Batch normalisation sees one pass at a time, so a micro_batch changes the result.
+    free = DATA_KEYS if config.loop.micro_batch else (*DATA_KEYS, "micro_batch")
+    output = Output("train_recog", config, "recogniser", free, **inputs)
     output.produce(train, RECOGNISER_FILE, runtime.on_main)
     return output

@@ -4,6 +4,7 @@ from typing import Any
 
 from torch import Tensor, nn
 
+from diffpalm.training.divergence import Probe
 from diffpalm.training.early_stopping import EarlyStopping
 from diffpalm.training.logger import Logger
 
@@ -32,6 +33,10 @@ class Validator:
     def validate(self, network: Any, logger: Logger) -> dict[str, Any]:
         """What to store with the weights. The floats are also logged."""
         return {}
+
+    def probe(self, network: Any) -> list[Probe]:
+        """What shows that a run diverged, even with nothing held out."""
+        return []
 
     def score(self, network: Any) -> float:
         """What early stopping watches after each epoch; higher is better."""

@@ -82,7 +82,7 @@ def command_rows(work: Path, photos: Path | None) -> Iterator[str]:
         ("verify n200/0/0.png {}", "n200", "n2000"),
     ]
     if photos:
-        from diffpalm.data.images import find_images
+        from diffpalm.data.folders import find_images
 
         for count in (20, 200):
             (work / f"p{count}").mkdir()

@@ -21,10 +21,9 @@ import diffpalm
 from diffpalm.artifacts.lineage import Lineage
 from diffpalm.artifacts.models import load_generator
 from diffpalm.composer import load_config
-from diffpalm.diffusion.config import T
+from diffpalm.diffusion.config import OFFICIAL_SPEC, T
 from diffpalm.diffusion.generator import Generator
 from diffpalm.diffusion.noise import SharedNoise
-from diffpalm.diffusion.official import SPEC
 from diffpalm.diffusion.preconditioners import build_generator
 from diffpalm.diffusion.samplers import build_sampler
 from diffpalm.generation.config import GenerateConfig
@@ -84,7 +83,7 @@ def flop_rate(generator: Generator) -> Callable[[float], str]:
 
 def generation(work: Path) -> None:
     batches = (1, 2, 4) if ON_CPU else (20, 64)
-    baseline = step_seconds(build_generator(SPEC).to(RUNTIME.device).eval(), batches) * T
+    baseline = step_seconds(build_generator(OFFICIAL_SPEC).to(RUNTIME.device).eval(), batches) * T
     plain, compiled = (load_generator(GENERATE.generator).network.to(RUNTIME.device) for _ in range(2))
     rate, best = flop_rate(plain), (best_batch_size(plain.spec, RUNTIME.device),)
     rows = {"Baseline": baseline, f"{GENERATE.steps} steps": baseline / T * GENERATE.steps}
@@ -103,7 +102,7 @@ def generation(work: Path) -> None:
 
 @torch.no_grad()
 def official(work: Path) -> None:
-    generator = build_generator(SPEC).to(RUNTIME.device).eval()
+    generator = build_generator(OFFICIAL_SPEC).to(RUNTIME.device).eval()
     for weight in generator.parameters():  # its branches start at zero, and would agree in any precision
         weight += 0.01 * torch.randn_like(weight)
     inputs = (
@@ -131,7 +130,8 @@ def step_times(task: Task, config: LoopConfig, steps: int, runtime: Runtime) -> 
 
 
 def stored_images(work: Path, count: int, classes: np.ndarray) -> TrainingData:
-    from diffpalm.data.images import find_images, read_batches
+    from diffpalm.data.folders import find_images
+    from diffpalm.data.images import read_batches
 
     images = np.concatenate(list(read_batches(find_images(work / f"n{count}"), 128, 1)))
     return TrainingData(images, classes, False, images[:0], classes[:0], False, Lineage())
@@ -158,14 +158,14 @@ def train_diffusion(work: Path) -> None:
 def recognition_step(data: TrainingData, **settings: object) -> float:
     config = load_config("train_recog", TrainRecogConfig, settings)
     task = RecogniserTask(
-        starting_recogniser(config).network, RecogniserBatches(data, config.classification, config.loop)
+        starting_recogniser(config.spec, None, 0).network, RecogniserBatches(data, config.classification, config.loop)
     )
     return float(step_times(task, config.loop, 24, start_runtime(config.runtime))[4:].mean())
 
 
 def train_recog(work: Path) -> None:
     config = load_config("train_recog", TrainRecogConfig, {"align": 0})
-    recogniser = starting_recogniser(config).network.to(RUNTIME.device)
+    recogniser = starting_recogniser(config.spec, None, 0).network.to(RUNTIME.device)
     baseline = baselines.recognition_rate(recogniser, work / "n2000", config.loop.batch_size, 10 if ON_CPU else 100)
     row("Baseline, which trains no aligner", f"{baseline:,.0f} images a second")
     data = stored_images(work, 2000, np.arange(2000) // 10)

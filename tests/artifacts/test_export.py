@@ -53,6 +53,8 @@ def test_a_whole_image_colour_recogniser_exports(run, palms, onnxruntime):
 
 def test_exported_embeddings_score_as_the_recogniser_does(run, recogniser, strangers, tmp_path):
     run("export", f"recogniser={recogniser}", f"data={strangers}", "out=e.npz")
+    assert np.load("e.npz")["paths"][0] == "palm1/0.png"
+    assert str(strangers.parent) not in str(dict(np.load("e.npz")))
     run("evaluate", "embeddings=e.npz", "out=from_file")
     run("evaluate", f"recogniser={recogniser}", f"data={strangers}", "out=direct")
     from_file, direct = (

@@ -69,7 +69,7 @@ def test_faulty_sets_score_worse_side_by_side(run, generated, tmp_path, capsys):
 def test_the_audit_finds_planted_palms_and_the_page_hides_them(run, generated, shared, tmp_path):
     tongji = shared / "data" / "tongji"
     control = [f"real={tongji}", "identities=1-40", "unseen_identities=301-360"]
-    shutil.copytree(generated / "images", tmp_path / "planted")
+    shutil.copytree(generated, tmp_path / "planted")
     changes = {
         7: lambda image: image.rotate(2, Image.Resampling.BICUBIC, translate=(2, -1)),
         19: lambda image: image.transpose(Image.Transpose.FLIP_LEFT_RIGHT).filter(ImageFilter.GaussianBlur(0.7)),
@@ -77,7 +77,7 @@ def test_the_audit_finds_planted_palms_and_the_page_hides_them(run, generated, s
     }
     for palm, change in changes.items():  # one image each, inside a synthetic identity
         change(Image.open(tongji / "session2" / f"{10 * palm:05d}.png")).save(
-            tmp_path / "planted" / f"{palm // 4:07d}" / "0001.png"
+            tmp_path / "planted" / "images" / f"{palm // 4:07d}" / "0001.png"
         )
     run("assess", f"data=[{generated},planted]", *control, "out=a")
     clean, planted = (each["leak"] for each in record("a")["datasets"].values())
@@ -91,7 +91,7 @@ def test_the_audit_finds_planted_palms_and_the_page_hides_them(run, generated, s
 
     page = (tmp_path / "a" / "report.html").read_text("utf-8")
     assert len(re.findall(r'<div class="strip"><span>not shown</span><span>not shown</span></div>', page)) >= 3
-    run("assess", f"data=[{generated},planted]", *control, "show_real=true", "out=b")
+    run("assess", "data=planted", f"real={tongji}", "identities=7-9", "show_real=true", "out=b")
     assert "not shown" not in (tmp_path / "b" / "report.html").read_text("utf-8")
 
 
@@ -112,6 +112,32 @@ def test_real_palms_given_as_data_are_not_pictured(run, shared, tmp_path):
         shutil.copy(shared / "data" / "tongji" / "session1" / name, tmp_path / "session1")
     run("assess", "data=session1", "out=a")
     assert palm_pictures("a") == 0
+
+
+def test_no_picture_or_name_of_a_real_palm_is_in_the_report(run, strangers, palms, tmp_path):
+    for source, name in ((strangers, "ann"), (palms, "bob")):
+        for folder in source.iterdir():
+            shutil.copytree(folder, tmp_path / name[0] / folder.name.replace("palm", f"{name}_smith"))
+    run("assess", "data=a", "real=b", "out=hidden")
+    run("assess", "data=a", "real=b", "show_real=true", "out=shown")
+    hidden, shown = (
+        "".join(path.read_text("utf-8") for path in (tmp_path / out).glob("[!.]*")) for out in ("hidden", "shown")
+    )
+    assert palm_pictures("hidden") == 0 < palm_pictures("shown")
+    assert "_smith" not in hidden and "ann_smith" in shown and "bob_smith" in shown
+
+
+def test_variation_is_judged_by_the_recogniser_and_not_by_contrast(run, palms, tmp_path, capsys):
+    for path in palms.glob("*/*.png"):
+        for name in ("faint", "relit"):
+            (tmp_path / name / path.parent.name).mkdir(parents=True, exist_ok=True)
+        Image.open(path).point(lambda value: 96 + value // 4).save(tmp_path / "faint" / path.parent.name / path.name)
+        ramp = np.linspace(-1, 1, 64) * 25 * (int(path.stem) - 1.5)
+        relit = np.array(Image.open(path.with_stem("0"))) * 0.7 + 38 + ramp
+        Image.fromarray(relit.clip(0, 255).astype(np.uint8)).save(tmp_path / "relit" / path.parent.name / path.name)
+    run("assess", f"data=[relit,{palms}]", "real=faint", "out=a")
+    assert record("a")["datasets"]["palms"]["diversity"] == pytest.approx(record("a")["real"]["diversity"], rel=0.05)
+    assert "Samples vary too little" in capsys.readouterr().out.partition("\nrelit\n")[2].partition("\n\n")[0]
 
 
 def test_a_biased_or_overlapping_audit_is_refused(refused, recogniser, palms, strangers):
@@ -166,7 +192,7 @@ def test_public_extractors_give_their_own_features(kind, palms, tmp_path):
 def test_the_page_fits_a_browser_and_names_stay_text(run, strangers, palms, tmp_path, width):
     folder = shutil.copytree(strangers, tmp_path / HOSTILE)
     (folder / "palm1").rename(folder / f"{HOSTILE}1")
-    run("assess", f"data='{folder}'", f"real={palms}", "out=a")
+    run("assess", f"data='{folder}'", f"real={palms}", "show_real=true", "out=a")
     probe = """<script>onload = () => { const page = frames[0].document, root = page.documentElement;
         document.body.textContent = JSON.stringify({overflow: root.scrollWidth - root.clientWidth,
         heading: page.querySelector("h3").textContent, images: [...page.images].map(i => i.naturalWidth)}) }</script>"""

@@ -9,6 +9,7 @@ from diffpalm.artifacts.priors import read_fit
 from diffpalm.creases.drawing import Stroke, draw
 from diffpalm.creases.mixture import fit_mixture
 from diffpalm.creases.tracing import trace_creases
+from diffpalm.errors import InputError
 
 U = np.linspace(-0.8, 0.8, 200)
 FALLING, UPPER = np.stack([U, -0.6 * U - 0.2 * U**2 - 0.2], axis=1), np.stack([0.6 * U, 0.7 - 0.1 * U], axis=1)
@@ -72,3 +73,13 @@ def test_a_prior_from_images_draws_their_lines_and_remembers_them(
     run("generate", f"generator={generator}", "crease_fit=p", "ids=3", "samples=2", "out=s")
     run(*recogniser_training, "data=s", "steps=2", "out=r")
     assert "went into recogniser=r" in refused("evaluate", "recogniser=r", "data=rois")
+
+
+def test_no_gaussian_is_fitted_to_one_palms_lines():
+    rng, along = np.random.default_rng(0), np.linspace(-0.5, 0.5, 20)
+    heights = np.linspace(-0.8, 0.8, 6)
+    images = [[np.c_[along, y - along / 9] + rng.normal(0, 1e-3, 2)] for y in heights for _ in range(100)]
+    owners = np.repeat(range(6), 100).tolist()
+    assert all(np.trace(kind.covariance) > 0.1 for kind in fit_mixture(images, owners).kinds)
+    with pytest.raises(InputError, match="fewer than 5 palms"):
+        fit_mixture(images[:400], owners[:400])

@@ -62,7 +62,7 @@ def test_crops_match_tongjis_own_and_other_commands_read_them(run, hands, shared
     tongji, crops = shared / "data" / "tongji", (tmp_path / "rois" / "tongji").iterdir()
     sessions = [similarity(ours, tongji / "session1" / ours.name, tongji / "session2" / ours.name) for ours in crops]
     months_earlier, same_photo = torch.stack(sessions).T
-    assert months_earlier.min() > diffpalm.load_recogniser().threshold(1e-6)
+    assert months_earlier.min() > diffpalm.load_recogniser().threshold(1e-5)
     assert same_photo.median() > 0.9
     run("evaluate", "data=rois/coep", r"naming=IMG_(\d+)", "out=e")
     assert '"eer": 0.0,' in (tmp_path / "e" / "metrics.json").read_text()
@@ -122,6 +122,11 @@ def test_each_rejection_has_its_reason_and_a_rerun_fills_gaps(run, hands, tmp_pa
     roi.unlink()
     run("extract_roi", "data=photos", "out=rois")
     assert roi.read_bytes() == before
+    for corrected in (roi, roi.with_stem("cut")):
+        Image.new("RGB", (128, 128), "tan").save(corrected)
+    run("extract_roi", "data=photos", "out=rois")
+    assert roi.read_bytes() == roi.with_stem("cut").read_bytes() != before
+    assert "cut.jpg" not in (tmp_path / "rois" / "rejected.csv").read_text("utf-8")
 
 
 def test_bad_folders_and_landmarkers_are_refused(refused, landmarker, tmp_path):

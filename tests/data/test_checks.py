@@ -7,24 +7,20 @@ import pytest
 from PIL import Image
 
 from diffpalm.artifacts import files
-from diffpalm.data import images
 from diffpalm.data.config import Source
 from diffpalm.data.datasets import open_palms
 from diffpalm.evaluation import external
 
 
-def test_twins_loners_and_empty_folders_are_reported(palms, tmp_path, capsys):
-    shutil.copytree(palms, root := tmp_path / "d")
-    shutil.copy(root / "palm1" / "0.png", root / "palm1" / "again.png")
-    open_palms(Source(root))
+def test_loners_and_empty_folders_are_reported(palms, tmp_path, capsys):
+    open_palms(Source(root := shutil.copytree(palms, tmp_path / "d")))
     assert not capsys.readouterr().err
     for name in ("palm11", "palm12", "palm13"):
         (root / name).mkdir()
-    shutil.copy(root / "palm2" / "3.png", root / "palm11" / "x.png")
+    shutil.move(root / "palm2" / "3.png", root / "palm11" / "x.png")
     (root / "palm12" / "Thumbs.db").touch()
     open_palms(Source(root))
     assert capsys.readouterr().err.replace(f"{root}/", "").splitlines() == [
-        "note: the same file stands under two identities: palm2/3.png and palm11/x.png",
         "note: an identity has only one image: palm11/x.png",
         "note: a folder holds no images (first of 2 cases): palm12",
     ]
@@ -62,7 +58,7 @@ def test_input_past_a_limit_is_refused_unread(refused, palms, tmp_path, monkeypa
     with zipfile.ZipFile(tmp_path / "bomb.npz", "w", zipfile.ZIP_DEFLATED) as archive:
         archive.writestr("scores.npy", bytes(10**6))
     assert "bomb.npz holds 1,000,000 bytes" in refused("evaluate", "scores=bomb.npz")
-    monkeypatch.setattr(images, "MAX_IMAGES", 39)
+    monkeypatch.setattr("diffpalm.data.folders.MAX_IMAGES", 39)
     assert "limit of 39 images" in refused("evaluate", f"data={palms}")
 
 

@@ -1,9 +1,10 @@
+import cv2
 import numpy as np
 import pytest
 from PIL import Image
 
 from diffpalm.data import images
-from diffpalm.data.images import has_colour, read_image
+from diffpalm.data.images import has_colour, read_image, read_photo, upright_pixels
 from diffpalm.errors import InputError
 
 GREY = (4 * np.arange(32)[:, None] + 3 * np.arange(32)).astype(np.uint8)
@@ -34,6 +35,15 @@ def test_every_encoding_reads_the_same(tmp_path, name, channels):
     pixels = read_image(tmp_path / name, 32, channels)
     assert pixels.shape == (channels, 32, 32)
     assert np.abs(pixels.astype(int) - GREY).max() <= 1
+
+
+@pytest.mark.parametrize("suffix", ["png", "tiff", "ppm"])
+@pytest.mark.parametrize("gain", [1, 16, 257])
+def test_16_bit_colour_reads_as_its_8_bits(tmp_path, suffix, gain):
+    colour = np.dstack([GREY, GREY.T, 255 - GREY])
+    cv2.imwrite(str(path := tmp_path / f"a.{suffix}"), colour[..., ::-1].astype(np.uint16) * gain)
+    assert np.array_equal(read_photo(path), colour)
+    assert np.array_equal(upright_pixels(Image.open(path)), colour)
 
 
 def test_rotate_turns_clockwise(tmp_path):

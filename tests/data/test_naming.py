@@ -1,3 +1,4 @@
+import re
 from pathlib import Path
 
 import numpy as np
@@ -71,6 +72,25 @@ def test_an_unclear_layout_is_not_guessed(tmp_path, names, message):
         open_palms(Source(touch(tmp_path, names)))
 
 
+@pytest.mark.parametrize("layout", ["session{s}/p{p}/a.png", "p{p}/Session_0{s}/a.png", "p{p}_day{s}/a.png"])
+def test_a_session_folder_makes_no_second_palm(tmp_path, layout):
+    touch(tmp_path, [layout.format(s=s, p=p) for s in (1, 2) for p in (1, 2)])
+    assert sorted(open_palms(Source(tmp_path, "folders")).labels) == [(f"p{p}", s) for p in "12" for s in "12"]
+
+
+def test_nor_does_a_split(tmp_path):
+    touch(tmp_path, ["train/p1/a.png", "test/p1/a.png", "val/a.png"])
+    assert open_palms(Source(tmp_path, "folders")).identities == ["p1", "val"]
+
+
+def test_a_name_under_two_unknown_folders_is_not_guessed(tmp_path):
+    touch(tmp_path, ["blue/p1/a.png", "red/p1/a.png", "red/p2/a.png"])
+    with pytest.raises(InputError, match="whether blue/p1 and red/p1 are one palm") as error:
+        open_palms(Source(tmp_path, "folders"))
+    last, every = re.findall(r"'naming=(.*?)'", str(error.value))
+    assert [len(open_palms(Source(tmp_path, naming)).identities) for naming in (last, every)] == [2, 3]
+
+
 def test_a_generator_needs_no_identities(tmp_path):
     assert open_palms(Source(touch(tmp_path, ["a.jpg", "b.jpg"])), need_identities=False).naming == "single"
 
@@ -96,7 +116,12 @@ def test_list_files_as_people_write_them(tmp_path, line):
 
 @pytest.mark.parametrize(
     ("text", "message"),
-    [("x.png 0\ngone.png 1", "line 2: gone.png"), ("x.png", "line 1"), ("x.png 0\nx.png 1", "twice")],
+    [
+        ("x.png 0\ngone.png 1", "line 2: gone.png"),
+        ("x.png", "line 1"),
+        ("x.png NaN", "missing value"),
+        ("x.png 0\nx.png 1", "twice"),
+    ],
 )
 def test_a_bad_list_line_is_named(tmp_path, text, message):
     (touch(tmp_path, ["x.png"]) / "list.txt").write_text(text)

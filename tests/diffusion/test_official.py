@@ -8,8 +8,7 @@ from omegaconf import OmegaConf
 from diffpalm.artifacts.models import load_generator
 from diffpalm.composer import CONFIGS
 from diffpalm.config import typed_config
-from diffpalm.diffusion import official
-from diffpalm.diffusion.config import UNetConfig
+from diffpalm.diffusion.config import OFFICIAL_SPEC, UNetConfig
 from diffpalm.diffusion.preconditioners import build_generator
 from diffpalm.diffusion.schedule import learned_log_variance, posterior_mean
 
@@ -30,8 +29,8 @@ def checkpoint(shared, tmp_path_factory):
 
 
 def test_the_preset_is_the_released_network():
-    assert typed_config(UNetConfig, OmegaConf.load(CONFIGS / "model" / "official.yaml")) == official.SPEC.model
-    assert sum(weight.numel() for weight in build_generator(official.SPEC).parameters()) == 21_719_814
+    assert typed_config(UNetConfig, OmegaConf.load(CONFIGS / "model" / "official.yaml")) == OFFICIAL_SPEC.model
+    assert sum(weight.numel() for weight in build_generator(OFFICIAL_SPEC).parameters()) == 21_719_814
 
 
 @torch.no_grad()

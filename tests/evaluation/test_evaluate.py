@@ -41,6 +41,14 @@ def test_datasets_are_scored_alone_and_averaged(run, recogniser, strangers, tmp_
         assert {row["identity"] for row in csv.DictReader(file)} == {f"palm{number}" for number in range(7, 13)}
 
 
+def test_no_rate_is_given_that_the_pairs_cannot_measure(run, recogniser, strangers, tmp_path, capsys):
+    run("evaluate", f"recogniser={recogniser}", f"data={strangers}", "identities=1-5", "out=e")
+    found = results(tmp_path / "e")["mean"]
+    assert found["fmr100"] is not None and found["fmr1000"] is None
+    assert "FMR1000 is null: it needs 1,000 impostor pairs, and strangers has 250" in capsys.readouterr().out
+    assert str(strangers) not in (tmp_path / "e" / "split.csv").read_text()
+
+
 def test_training_palms_are_refused_even_renamed_as_jpeg(run, refused, recogniser, palms, strangers, tmp_path):
     shutil.copytree(strangers, tmp_path / "test")
     (tmp_path / "test" / "newcomer").mkdir()
@@ -108,6 +116,8 @@ def test_cross_session_needs_sessions(run, refused, embeddings, tmp_path):
         ("embeddings", {"embeddings": np.eye(4), "labels": [0, 0, 1]}, "3 entries for 4 rows"),
         ("embeddings", {"embeddings": np.full((4, 2), np.nan), "labels": [0, 0, 1, 1]}, "not finite"),
         ("embeddings", {"embeddings": np.array([{}], object)}, "plain arrays"),
+        ("embeddings", {"embeddings": np.eye(4), "labels": [0, 0, np.nan, np.nan]}, "missing value"),
+        ("embeddings", {"embeddings": np.eye(4, 3), "labels": [0, 0, 1, 1]}, "row 3 of"),
         ("scores", {"scores": np.ones((4, 3))}, "must be square"),
         ("scores", {"genuine": [0.1, 0.2], "impostor": [0.8, 0.9]}, "negate distances"),
     ],

@@ -1,4 +1,5 @@
 import json
+import re
 import shutil
 
 import numpy as np
@@ -7,6 +8,8 @@ from PIL import Image
 from scipy.ndimage import gaussian_filter
 
 import diffpalm
+from diffpalm.data.config import Source, parse_ranges
+from diffpalm.data.datasets import open_palms
 
 
 @pytest.fixture
@@ -40,7 +43,7 @@ def test_the_decision_is_the_exit_status(verify, rois, tmp_path):
     status, other = verify("--json", rois / "palm0/0.png", rois / "palm1/1.png")
     assert (status, other["decision"]) == (1, "no match")
     assert other["score"] < same["threshold"] < same["score"]
-    assert verify(rois / "palm0/0.png", rois / "palm0/1.png", "far=1e-6")[1]["threshold"] > same["threshold"]
+    assert verify(rois / "palm0/0.png", rois / "palm0/1.png", "far=1e-5")[1]["threshold"] > same["threshold"]
     assert verify(rois / "palm0/0.png", rois / "palm0/1.png", "threshold=0.999")[0] == 1
 
 
@@ -54,6 +57,26 @@ def test_a_gallery_is_ranked_with_a_stricter_threshold(verify, rois, tmp_path):
     shutil.rmtree(tmp_path / "gallery/palm2")
     status, result = verify(probe, "gallery")
     assert (status, result["decision"], result["identity"]) == (1, "no match", None)
+
+
+def test_a_search_past_what_was_measured_only_ranks(verify, rois, tmp_path):
+    for copy in ("a", "b"):
+        for folder in rois.glob("palm[0-2]"):
+            shutil.copytree(folder, tmp_path / "gallery" / f"{folder.name}{copy}")
+    status, result = verify(rois / "palm2/0.png", "gallery")
+    assert (status, result["decision"], result["identity"], result["far_of_search"]) == (1, "undecided", None, None)
+    assert result["candidates"][0]["identity"] == "palm2a" and not any(each["match"] for each in result["candidates"])
+    assert verify(rois / "palm3/0.png", "gallery")[1]["decision"] == "no match"
+    status, result = verify(rois / "palm2/0.png", "gallery", re.search(r"set (far=\S+)", result["note"])[1])
+    assert (status, result["far_of_search"]) == (0, 1.2e-4)
+
+
+def test_the_bundled_thresholds_hold_on_other_palms_of_their_camera(shared):
+    palms = open_palms(Source(shared / "data" / "tongji", identities=parse_ranges("301-450")))
+    palms, recogniser = palms.take(np.flatnonzero(palms.places() % 4 == 0)), diffpalm.load_recogniser()
+    embeddings, classes = recogniser.embed(palms.paths).numpy(), palms.classes()
+    strangers = (embeddings @ embeddings.T)[classes[:, None] < classes]
+    assert all((strangers >= recogniser.threshold(far)).mean() <= far for far in (1e-3, 1e-4, 1e-5))
 
 
 NOISE = np.random.default_rng(0).normal(size=(128, 128))
@@ -87,6 +110,8 @@ def test_photos_match_each_other_and_their_rois(verify, hands, shared):
     assert verify(hands / "tongji/00051.tiff", shared / "data/tongji/session1/00052.png")[0] == 0
     Image.open(shared / "data/tongji/session1/00052.png").resize((400, 400)).save("large.png")
     assert verify("large.png", hands / "tongji/00051.tiff")[0] == 0
+    Image.open(hands / "coep/IMG_001 (1).JPG").crop((250, 0, 1450, 1200)).resize((227, 227)).save("small.png")
+    assert verify("small.png", hands / "coep/IMG_001 (2).JPG")[0] == 0
     Image.new("RGB", (640, 480)).save("dark.jpg")
     assert verify("dark.jpg", "dark.jpg")[1]["rejected"] == {"dark.jpg": "no hand was found"}
 

@@ -1,11 +1,13 @@
 import csv
 import json
 import shutil
+from pathlib import Path
 
 import numpy as np
 import pytest
 
 from diffpalm import cli, pipeline
+from diffpalm.artifacts.models import load_generator, save_model
 from diffpalm.composer import CONFIGS
 
 EXPERIMENT = """
@@ -59,6 +61,18 @@ def test_a_new_ablation_is_one_file_and_its_stages_are_reused(run, strangers, tm
     assert (tmp_path / "again" / "table.csv").read_bytes() == (tmp_path / "table" / "table.csv").read_bytes()
 
 
+def test_a_finished_table_survives_a_changed_input(run, refused, generator, strangers, tmp_path):
+    (tmp_path / "mine.yaml").write_text(EXPERIMENT.partition("arms:")[0] + "arms: [{label: a}]\nseeds: [0]")
+    weights = Path(shutil.copy(generator / "generator.safetensors", tmp_path))
+    command = ["pipeline", "config=mine.yaml", f"data={strangers}", f"generator={weights}", "disturb=false", "out=t"]
+    run(*command)
+    (tmp_path / "t" / "table.tex").write_text("edited")
+    run(*command)
+    save_model(weights, load_generator(str(weights)), half=True)
+    assert "choose another out" in refused(*command)
+    assert (tmp_path / "t" / "table.tex").read_text() == "edited"
+
+
 @pytest.mark.parametrize("scale", ["cpu", "paper"])
 @pytest.mark.parametrize("experiment", sorted(path.stem for path in (CONFIGS / "experiment").glob("*.yaml")))
 def test_the_arms_of_every_shipped_experiment_differ(experiment, scale):
@@ -81,6 +95,7 @@ def test_refining_continues_the_recogniser_on_the_same_identities():
     assert (first.ids, first.gamma, first.seed) == (second.ids, second.gamma, second.seed) == (2000, 2, 7)
     assert (first.sharing.K, second.sharing.K, second.prior["name"]) == (800, 250, "mixture")
     refine = stages["refine"]
+    assert (stages["train_recog"].spec.whiten, refine.spec.whiten) == (0, 384)
     assert (refine.init, refine.dataset.data, stages["fine_tune"].init) == ("train_recog", "regenerate", "refine")
 
     pipeline.run_arm(configs[0], real, 7, lambda name, config: stages.update({name: config}) or name)

@@ -1,5 +1,6 @@
 """The files in v1/ were written by format version 1. Never write them again: every release must open these."""
 
+import base64
 import json
 import shutil
 from pathlib import Path
@@ -11,9 +12,14 @@ from PIL import Image
 from safetensors.torch import load_file
 
 import diffpalm
-from diffpalm.artifacts.models import load_generator
-from diffpalm.artifacts.records import FORMAT_VERSION
+from diffpalm.artifacts.models import load_generator, load_recogniser
+from diffpalm.artifacts.output import read_manifest
+from diffpalm.artifacts.records import FORMAT_VERSION, Kind, migrate, read_record
 from diffpalm.artifacts.weights import load_weights
+from diffpalm.data.config import Source, parse_ranges
+from diffpalm.data.datasets import open_palms
+from diffpalm.data.provenance import lineage_of
+from diffpalm.metrics.verification import TAR_KEYS
 from diffpalm.personalization.adapter import Adapter
 
 
@@ -48,6 +54,59 @@ def test_lineage_and_a_personalized_dataset_still_guard(refused):
     for data in ("palms", "personalized"):
         assert "went into" in refused("train_recog", "data=palms", f"validation.data={data}")
     assert "4 identities of palms went into" in refused("evaluate", "recogniser=recogniser.safetensors", "data=palms")
+
+
+def templates_left(folder):
+    return sorted(path.name for path in folder.rglob("*.*") if path.is_file() and b"hashes" in path.read_bytes())
+
+
+def test_no_template_is_passed_on(run, tmp_path, capsys):
+    run("generate", "config=dataset/config.yaml", "out=new/s")
+    run("train_recog", "init=recogniser.safetensors", "data=dataset", "steps=1", "batch_size=4", "out=new/r")
+    run("train_diffusion", "init=generator.safetensors", "data=dataset", "steps=1", "batch_size=2", "out=new/g")
+    assert templates_left(tmp_path / "new") == [] and not list(tmp_path.glob("new/*/PRIVATE*"))
+    assert "run diffpalm clean" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("in_two_runs", [False, True])
+def test_cleaned_files_hold_no_template_and_still_guard_and_resume(run, refused, tmp_path, in_two_runs):
+    assert len(templates_left(tmp_path)) == 5
+    if in_two_runs:
+        run("clean", ".")
+        assert templates_left(tmp_path) == [] and load_recogniser("recogniser.safetensors").lineage.incomplete
+    run("clean", ".", "data=palms")
+    assert templates_left(tmp_path) == [] and not load_recogniser("recogniser.safetensors").lineage.incomplete
+    test_a_recogniser_gives_the_embeddings_that_it_gave(tmp_path)
+    test_a_generator_and_its_priors_carry_on_a_dataset(run, tmp_path)
+    run("train_recog", "config=stopped/config.yaml", "data=dataset", "steps=1", "out=r")
+    for name in ("recogniser.safetensors", "r"):
+        assert "4 identities of palms went into" in refused("evaluate", f"recogniser={name}", "data=palms")
+
+
+def test_cleaning_with_the_wrong_palms_changes_nothing(refused, strangers, tmp_path):
+    assert "nothing was changed" in refused("clean", ".", f"data={strangers}")
+    assert len(templates_left(tmp_path)) == 5
+
+
+def test_what_the_bundled_weights_made_needs_no_palms_to_be_cleaned(run, shared, tmp_path):
+    palms = open_palms(Source(shared / "data" / "tongji", identities=parse_ranges("1-300")))
+    lineage, path = lineage_of([palms]), tmp_path / "dataset" / "manifest.json"
+    as_released = {"hashes": base64.b64encode(lineage.templates.tobytes()).decode(), "generated": {}}
+    path.write_text(json.dumps(json.loads(path.read_text()) | {"lineage": as_released}))
+    run("clean", "dataset")
+    assert read_manifest(path.parent)["lineage"] == lineage.to_record()
+
+
+def test_a_real_folder_in_a_dataset_counts_as_real(tmp_path):
+    shutil.copytree(tmp_path / "palms" / "palm1", tmp_path / "dataset" / "images" / "ann")
+    assert open_palms(Source(tmp_path / "dataset")).generated().tolist() == [True] * 4 + [False] * 2
+
+
+@pytest.mark.parametrize(("palms", "kept"), [(3, []), (100, ["tar@1e-3"]), (300, ["tar@1e-3", "tar@1e-4"])])
+def test_thresholds_from_too_few_palms_are_not_used(tmp_path, palms, kept):
+    record = read_record(path := tmp_path / "recogniser.safetensors")
+    record["training"]["calibration"] |= {"palms": palms, "thresholds": dict.fromkeys(TAR_KEYS, 0.3)}
+    assert list(migrate(record, Kind.RECOGNISER, path)["training"]["calibration"]["thresholds"]) == kept
 
 
 def test_an_adapter_fits_its_generator(tmp_path):

@@ -11,6 +11,7 @@ from torchvision.datasets import ImageFolder
 
 from diffpalm.artifacts.paths import GENERATOR_FILE
 from diffpalm.artifacts.weights import save_weights
+from diffpalm.composer import compose
 
 
 @pytest.fixture
@@ -151,3 +152,12 @@ def test_deformation_bends_each_sample_its_own_way_at_any_batch_size(run, genera
     assert_same_palms(tmp_path / "one", tmp_path / "many")
     first, second, *_ = pixels(tmp_path / "one").values()
     assert np.abs(first - second).mean() > 1
+
+
+def test_a_generator_that_needs_more_steps_gets_them(run, generator_training, generator, tmp_path):
+    run(*generator_training, "model.spectral=false", "steps=1", "out=g")
+    steps = [
+        compose("generate", layer)["steps"]
+        for layer in ({"generator": "g"}, {"generator": "g", "steps": 8}, {"generator": str(generator)})
+    ]
+    assert steps == [100, 8, 4]

@@ -24,7 +24,9 @@ def by_definition(genuine, impostor):
         first = second - 1 if second and fmr[second] != fnmr[second] else second
         rates["eer"] = min(fmr[first] + fnmr[first], fmr[second] + fnmr[second]) / 2
     for one_in in (100, 1000):
-        rates[f"fmr{one_in}"] = fnmr[np.abs(accepted * one_in - len(impostor)).argmin()]
+        rates[f"fmr{one_in}"] = (
+            fnmr[np.abs(accepted * one_in - len(impostor)).argmin()] if len(impostor) >= one_in else None
+        )
     for exponent in (3, 4):
         within = 1 - fnmr[accepted * 10**exponent <= len(impostor)]
         rates[f"tar@1e-{exponent}"] = within.max(initial=0) if len(impostor) >= 10**exponent else None
@@ -55,7 +57,8 @@ def test_reference_vector_a():
 
 
 def test_reference_vector_b_with_ties():
-    metrics = score([0.3, 0.5, 0.5, 0.8], [0.1, 0.2, 0.3, 0.5, 0.5])
+    assert score([0.3, 0.5, 0.5, 0.8], [0.1, 0.2, 0.3, 0.5, 0.5])["fmr100"] is None
+    metrics = score([0.3, 0.5, 0.5, 0.8], [0.1, 0.2, 0.3, 0.5, 0.5] * 200)  # the same rates, from enough pairs
     assert [metrics[key] for key in ("eer", "fmr100", "fmr1000", "fdr")] == pytest.approx(
         [0.325, 0.75, 0.75, 0.7311874728]
     )

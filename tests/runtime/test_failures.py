@@ -89,7 +89,7 @@ def test_two_launchers_make_one_dataset(generate, tmp_path):
 
 @pytest.mark.skipif(sys.platform != "linux", reason="it finds the rank through /proc")
 def test_a_dead_rank_ends_the_other_launchers_job(generator_training, tmp_path):
-    lines = two_launchers(*generator_training, "steps=1000000", "save_minutes=0.005", "out=g")
+    lines = two_launchers(*generator_training, "steps=1000000", "save_minutes=0.005", "compile=false", "out=g")
     with started(tmp_path, *lines) as (survivor, victim):
         wait_for(tmp_path, "g/checkpoint.pt")
         with open(f"/proc/{victim.pid}/task/{victim.pid}/children") as children:  # noqa: PTH123

@@ -4,10 +4,14 @@ import numpy as np
 import pytest
 import torch
 
+from diffpalm.composer import load_config
+from diffpalm.recognition.recogniser import Recogniser
+from diffpalm.training.config import TrainRecogConfig
 from diffpalm.training.data import batch_indices
 from diffpalm.training.ema import EMA
 from diffpalm.training.muon import Muon, orthogonalise
-from diffpalm.training.optimisers import learning_rate
+from diffpalm.training.optimisers import build_optimisers, learning_rate
+from diffpalm.training.task import Task
 
 
 def test_the_rate_rises_holds_and_falls():
@@ -63,3 +67,17 @@ def test_batches_visit_every_image_once_an_epoch():
     drawn = np.concatenate([batch_indices(10, 4, step, seed=0) for step in range(5)])
     assert sorted(drawn[:10]) == sorted(drawn[10:]) == list(range(10))
     assert list(drawn[:10]) != list(drawn[10:])
+
+
+@pytest.mark.parametrize("optimizer", ["muon", "adamw", "sgd"])
+@pytest.mark.parametrize("backbone", ["vit_t", "compact"])
+def test_every_weight_is_decayed(optimizer, backbone):
+    settings = {"backbone": backbone, "size": 36, "optimizer": optimizer, "lr": 0.5, "weight_decay": 0.2}
+    config, task = load_config("train_recog", TrainRecogConfig, settings), Task()
+    task.network = Recogniser(config.spec)
+    before = [weight.clone() for weight in task.parameters()]
+    for weight in task.parameters():
+        weight.grad = torch.zeros_like(weight)
+    for optimiser in build_optimisers(task, config.loop, torch.float32):
+        optimiser.step()
+    torch.testing.assert_close(list(task.parameters()), [0.9 * weight for weight in before])

@@ -2,6 +2,7 @@ import itertools
 import json
 import shutil
 import signal
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -11,6 +12,7 @@ from safetensors.torch import load_file
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 from diffpalm.artifacts.models import load_generator, load_recogniser
+from diffpalm.artifacts.output import read_manifest
 from diffpalm.composer import load_config
 from diffpalm.data.config import Source
 from diffpalm.data.datasets import open_datasets
@@ -163,15 +165,50 @@ def test_fine_tuning_starts_from_what_init_knows(run, refused, recogniser, stran
     )
 
 
-def test_validation_palms_calibrate_and_must_be_other_palms(run, refused, recogniser_training, palms, strangers):
+def test_validation_palms_calibrate_and_must_be_other_palms(
+    run, refused, recogniser_training, recogniser, palms, many_palms
+):
     command = [*recogniser_training, f"data={palms}", "steps=3"]
-    run(*command, f"validation.data={strangers}", "precision=auto", "out=r")
-    run("evaluate", "recogniser=r", f"data={strangers}", "allow_seen=true", "out=e")
-    with open("e/metrics.json") as file:  # noqa: PTH123
-        threshold = json.load(file)["datasets"]["strangers"]["thresholds"]["tar@1e-3"]
+    run(*command, f"validation.data={many_palms}", "out=r")
+    run("evaluate", "recogniser=r", f"data={many_palms}", "allow_seen=true", "precision=float32", "out=e")
+    thresholds = json.loads(Path("e/metrics.json").read_text())["datasets"]["many"]["thresholds"]
     calibration = load_recogniser("r").training["calibration"]
-    assert calibration == {"thresholds": {"tar@1e-3": pytest.approx(threshold, abs=0.01)}, "palms": 12, "real": True}
+    assert (list(calibration["thresholds"]), calibration["palms"], calibration["real"]) == (["tar@1e-3"], 60, True)
+    assert calibration["thresholds"]["tar@1e-3"] > thresholds["tar@1e-3"]
     assert "validate on other palms" in refused(*command, f"validation.data={palms}", "validation.identities=9-10")
+    run(*command, f"validation.data={many_palms}", "validation.identities=1-20", "out=few")
+    assert load_recogniser("few").training["calibration"]["thresholds"] == {}
+
+
+@pytest.mark.parametrize("held_out", [0, 0.2])
+def test_a_diverged_run_is_not_a_success(refused, training, tmp_path, held_out):
+    for _ in range(2):  # nor is it one the second time
+        assert "diverged" in refused(*training[1], "lr=1", f"held_out={held_out}", "save_minutes=0", "out=r")
+        assert not list((tmp_path / "r").glob("*.safetensors")) and not read_manifest(tmp_path / "r")["complete"]
+
+
+def test_the_spec_of_init_is_the_default_and_a_conflict_is_refused(run, refused, generator, recogniser, palms):
+    run(
+        "train_diffusion", f"data={palms}", f"init={generator}", "steps=1", "batch_size=2", "model.dropout=0.1", "out=g"
+    )
+    assert (load_generator("g").network.spec.size, load_generator("g").network.spec.model.dropout) == (32, 0.1)
+    line = refused("train_diffusion", f"data={palms}", f"init={generator}", "model=tiny")
+    assert "model.widths=[32, 64, 96, 128] conflicts with init" in line
+    tune = ["train_recog", f"data={palms}", "steps=1", "batch_size=4"]
+    assert "size=128 conflicts with init" in refused(*tune, f"init={recogniser}", "size=128")
+    run(*tune, f"init={recogniser}", "views=2", "out=two")
+    run(*tune, "init=two", "views=4", "out=four")
+    assert [
+        (load_recogniser(out).network.spec.views, load_recogniser(out).network.spec.size) for out in ("two", "four")
+    ] == [(2, 64), (4, 64)]
+
+
+def test_micro_batch_is_a_setting_of_a_recogniser(run, refused, recogniser_training, palms):
+    command = [*recogniser_training, f"data={palms}", "steps=1"]
+    run(*command, "out=whole")
+    run(*command, "micro_batch=8", "out=halves")
+    assert "micro_batch=None, not 8" in refused(*command, "micro_batch=8", "out=whole")
+    assert "micro_batch=8, not None" in refused(*command, "out=halves")
 
 
 def test_a_collapsed_run_stops_with_advice(refused, recogniser_training, tmp_path):

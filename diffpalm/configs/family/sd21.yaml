@@ -15,4 +15,4 @@ detector:
   name: blaze_face      # or whole_image, for crops that are aligned already
   model: ${oc.env:DIFFPALM_FACE_DETECTOR,null}  # null fetches it from its maker
 alignment: landmarks    # or box
-recipe: {recogniser: 'hf-hub:gaunernst/vit_small_patch8_gap_112.cosface_ms1mv3', steps: 4000, lr: 1.0e-4}
+recipe: {recogniser: 'hf-hub:gaunernst/vit_small_patch8_gap_112.cosface_ms1mv3', steps: 4000, lr: 1.0e-4, check_rois: false}

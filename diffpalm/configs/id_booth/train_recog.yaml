@@ -1,5 +1,7 @@
 # ID-Booth §B, for faces. It leaves the margin, scale, batch and longest run unsaid; those here are common for CosFace.
 # Give it pairs=lfw.bin to stop as the paper does. For palms, add augment.mirror=false.
+check_rois: false
+validation: {check_rois: false}
 backbone: {name: iresnet, depths: [2, 2, 2, 2], dropout: 0.4}
 size: 112
 colour: rgb

@@ -1,0 +1,39 @@
+"""The defaults that stored weights bring with them. They are read from the file's header, without torch."""
+
+from contextlib import suppress
+from dataclasses import asdict
+from typing import Any
+
+from diffpalm.artifacts.paths import GENERATOR_FILE, PICKLED, RECOGNISER_FILE, locate
+from diffpalm.artifacts.records import Kind, migrate, read_record
+from diffpalm.diffusion.config import OFFICIAL_SPEC
+from diffpalm.errors import InputError
+
+_FULL_STEPS = 100  # without a spectral preconditioner, a generator loses fine detail at fewer
+
+
+def spec_settings(spec: dict[str, Any]) -> dict[str, Any]:
+    """A stored spec, as the keys of the command that trains it."""
+    colour = {"colour": "rgb" if spec["channels"] == 3 else "grey"} if "channels" in spec else {}
+    return {key: value for key, value in spec.items() if key != "channels"} | colour
+
+
+def stored_defaults(command: str, values: dict[str, Any]) -> dict[str, Any]:
+    """What replaces the command's own defaults, given the weights that `values` names."""
+    if command == "generate" and (spec := _stored_spec(values["generator"], Kind.GENERATOR, GENERATOR_FILE)):
+        return {} if spec["model"]["spectral"] else {"steps": _FULL_STEPS}
+    if command == "train_diffusion":
+        return spec_settings(_stored_spec(values["init"], Kind.GENERATOR, GENERATOR_FILE))
+    return _stored_spec(values["init"], Kind.RECOGNISER, RECOGNISER_FILE) if command == "train_recog" else {}
+
+
+def _stored_spec(name: Any, kind: Kind, filename: str) -> dict[str, Any]:
+    """Empty if there is none to read: the command then says why, when it opens the file."""
+    if not name:
+        return {}
+    with suppress(InputError, LookupError, OSError):
+        path = locate("", str(name), filename)
+        if kind == Kind.GENERATOR and path.suffix.lower() in PICKLED:
+            return asdict(OFFICIAL_SPEC)
+        return migrate(read_record(path), kind, path)["spec"]
+    return {}

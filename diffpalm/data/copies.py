@@ -1,0 +1,62 @@
+"""Copies of one image in a dataset. Within an identity they flatter every score, and across two they ruin it."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+from scipy.spatial import KDTree
+
+from diffpalm.data.datasets import Palms, joint_classes
+from diffpalm.data.fingerprints import fingerprints
+from diffpalm.errors import InputError
+from diffpalm.runtime.config import note
+
+# RMS differences between thumbnails, in grey levels. docs/data.md has the measurements.
+_SURE_COPY = 0.5  # less than between any two real photos
+_LIKELY_COPY = 1.1  # a JPEG at quality 50, but also a few photos that were taken in one burst
+_MOST_BURSTS = 0.1  # the share of a dataset that bursts can explain
+_OF_CONTRAST = 0.2  # nearly blank images are close without being copies
+
+
+def without_copies(palms: Palms) -> Palms:
+    """Each image once. One that stands under two identities is refused."""
+    if palms.generated().all():
+        return palms
+    earlier, later, distances = _near_pairs(palms.paths)
+    _require_one_owner(palms.paths, palms.classes(), earlier, later)
+    copies = np.unique(later if len(set(later)) > _MOST_BURSTS * len(palms.paths) else later[distances <= _SURE_COPY])
+    if len(copies):
+        note(f"{len(copies):,} images of {palms.name} repeat others and are left out, such as {palms.paths[copies[0]]}")
+    return palms.take(np.delete(np.arange(len(palms.paths)), copies))
+
+
+def require_distinct_identities(datasets: Sequence[Palms]) -> None:
+    """No image stands under two identities, in one dataset or in two."""
+    real = [palms for palms in datasets if not palms.generated().all()]
+    if paths := [path for palms in real for path in palms.paths]:
+        _require_one_owner(paths, joint_classes(real), *_near_pairs(paths)[:2])
+
+
+def _require_one_owner(paths: Sequence[Path], classes: np.ndarray, earlier: np.ndarray, later: np.ndarray) -> None:
+    for pair in np.flatnonzero(classes[earlier] != classes[later])[:1]:
+        both = f"{paths[earlier[pair]]} and {paths[later[pair]]}"
+        raise InputError(f"{both} are one image under two identities: merge those, or remove one")
+
+
+def _near_pairs(paths: Sequence[Path]) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The rows of each likely copy and of its original, and their distance."""
+    thumbnails = fingerprints(paths).thumbnails
+    _, first, original = np.unique(
+        thumbnails.reshape(len(paths), -1).view("V1024"), return_index=True, return_inverse=True
+    )
+    original = first[original.ravel()]
+    # Block means are never farther apart than the pixels, so a tree over them misses no pair.
+    blocks = thumbnails[first].reshape(-1, 4, 8, 4, 8).mean((2, 4)).reshape(-1, 16)
+    reach, nearest = KDTree(blocks).query(blocks, 6, distance_upper_bound=4 * _LIKELY_COPY)
+    rows, ranks = np.nonzero(np.isfinite(reach))
+    pairs = np.sort(np.r_[np.c_[original, np.arange(len(paths))], first[np.c_[rows, nearest[rows, ranks]]]], axis=1)
+    earlier, later = np.unique(pairs[pairs[:, 0] != pairs[:, 1]], axis=0).T
+    ours = thumbnails[later].astype(np.float32)
+    distances = np.sqrt(np.square(ours - thumbnails[earlier]).mean((1, 2)))
+    near = (distances <= _LIKELY_COPY) & (distances < _OF_CONTRAST * ours.std((1, 2)))
+    return earlier[near], later[near], distances[near]

@@ -1,0 +1,57 @@
+"""Refusing whole hands and rotated ROIs, which would be scored and trained on as if nothing were wrong."""
+
+from collections.abc import Callable, Sequence
+
+import numpy as np
+
+from diffpalm.artifacts.models import load_palm_check
+from diffpalm.data.config import Source
+from diffpalm.data.datasets import Palms, open_datasets
+from diffpalm.errors import InputError
+from diffpalm.pixels import to_neg1_pos1
+from diffpalm.recognition.palm_check import NO_PALM, WHOLE_HAND
+
+_SAMPLE = 200
+_SURE = 0.7
+_MOST_WRONG = 0.15  # the network is wrong about a few images of any camera
+_ROTATE_KEYS = {"validation.data": "validation.rotate", "real": "real_rotate", "unseen": "real_rotate"}
+
+
+def open_rois(sources: Sequence[Source], need_identities: bool = True, upright: bool = True) -> list[Palms]:
+    datasets = open_datasets(sources, need_identities)
+    for source, palms in zip(sources, datasets, strict=True):
+        if source.check_rois:
+            require_rois(palms, source.key, upright)
+    return datasets
+
+
+def require_rois(palms: Palms, key: str, upright: bool = True) -> None:
+    """Pictures that are neither palms nor hands pass. Generated images lie as their generator's did."""
+    rows = np.flatnonzero(~palms.generated() | bool(palms.rotate))
+    if len(rows):
+        sample = palms.take(np.sort(np.random.default_rng(0).permutation(rows)[:_SAMPLE]))
+        found = classify_rois(lambda size: np.concatenate(list(sample.batches(size, 1))))
+        require_upright(found if upright else found * (np.arange(6) > 3), sample.paths, palms.rotate, key)
+
+
+def classify_rois(read: Callable[[int], np.ndarray]) -> np.ndarray:
+    """The palm check's probabilities (N, 6) for the grey uint8 images that `read` gives at a size."""
+    network = load_palm_check()
+    return np.concatenate([network.probabilities(x).numpy() for x in to_neg1_pos1(read(network.spec.size)).split(64)])
+
+
+def require_upright(probabilities: np.ndarray, names: Sequence[object], rotate: int, key: str) -> None:
+    """The images were classified after `rotate` was applied."""
+    found = np.where(probabilities.max(axis=1) > _SURE, probabilities.argmax(axis=1), NO_PALM)
+    counts, most = np.bincount(found, minlength=6), max(1, _MOST_WRONG * len(found))
+    rotate_key = _ROTATE_KEYS.get(key, "rotate")
+    switch = f" (or set {rotate_key.removesuffix('rotate').removesuffix('real_')}check_rois=false)" * (key != "avoid")
+    if counts[WHOLE_HAND] > most:
+        example = names[int(probabilities[:, WHOLE_HAND].argmax())]
+        raise InputError(f"{key}= holds whole hands, such as {example}: crop them with extract_roi{switch}")
+    if counts[1:4].sum() > most:
+        turns = 1 + int(counts[1:4].argmax())
+        example = names[int(probabilities[:, turns].argmax())]
+        alike = counts[:4].sum() - counts[turns] <= _MOST_WRONG * len(found)
+        remedy = f"set {rotate_key}={(rotate + 90 * turns) % 360}" if alike else "turn them all alike"
+        raise InputError(f"the fingers do not point up in ROIs of {key}=, such as {example}: {remedy}{switch}")
