@@ -7,7 +7,7 @@ from diffpalm.errors import InputError
 if TYPE_CHECKING:
     from diffpalm.api import Comparison, PalmGenerator, PalmRecogniser, SyntheticPalms, load_generator, load_recogniser
 
-__version__ = "0.1.0"
+__version__ = "0.2.0.dev0"
 __all__ = [
     "Comparison",
     "InputError",

@@ -12,18 +12,13 @@ from diffpalm.errors import InputError
 _FULL_STEPS = 100  # without a spectral preconditioner, a generator loses fine detail at fewer
 
 
-def spec_settings(spec: dict[str, Any]) -> dict[str, Any]:
-    """A stored spec, as the keys of the command that trains it."""
-    colour = {"colour": "rgb" if spec["channels"] == 3 else "grey"} if "channels" in spec else {}
-    return {key: value for key, value in spec.items() if key != "channels"} | colour
-
-
 def stored_defaults(command: str, values: dict[str, Any]) -> dict[str, Any]:
     """What replaces the command's own defaults, given the weights that `values` names."""
     if command == "generate" and (spec := _stored_spec(values["generator"], Kind.GENERATOR, GENERATOR_FILE)):
         return {} if spec["model"]["spectral"] else {"steps": _FULL_STEPS}
     if command == "train_diffusion":
-        return spec_settings(_stored_spec(values["init"], Kind.GENERATOR, GENERATOR_FILE))
+        spec = _stored_spec(values["init"], Kind.GENERATOR, GENERATOR_FILE)
+        return {key: value for key, value in spec.items() if key in values}  # channels follow from colour=auto
     return _stored_spec(values["init"], Kind.RECOGNISER, RECOGNISER_FILE) if command == "train_recog" else {}
 
 

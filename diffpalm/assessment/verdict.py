@@ -51,7 +51,7 @@ def findings(metrics: dict[str, Any], real: dict[str, Any] | None) -> list[Findi
 
 def _judged(good: bool, praise: str, blame: str, detail: str, cases: int | None = None) -> Finding:
     if good and cases is not None and cases < _FEWEST_TO_JUDGE:
-        return Finding(None, f"With only {cases}, it is too soon to say that {praise.lower()}: {detail}.")
+        return Finding(None, f"{cases} are too few to judge whether {praise.lower()}: {detail}.")
     return Finding(good, f"{praise if good else blame}: {detail}.")
 
 

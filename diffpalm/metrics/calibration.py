@@ -24,7 +24,8 @@ def conservative_thresholds(pairs: Pairs) -> dict[str, float]:
     impostors = (images.sum() ** 2 - (images**2).sum()) // 2
     support = {key: math.comb(len(images), 2) / one_in for key, one_in in TAR_KEYS.items()}
     allowed = {key: impostors / TAR_KEYS[key] * min(1, n / _ENOUGH) for key, n in support.items() if n >= _FEWEST}
-    thresholds, of_palm, accepted, squares = {}, np.zeros(len(images)), 0.0, 0.0
+    thresholds: dict[str, float] = {}
+    of_palm, accepted, squares = np.zeros(len(images)), 0.0, 0.0
     for row in sample.scores.argsort()[::-1]:
         bound = accepted + _ERRORS * math.sqrt(squares) + _UNSEEN
         if not (allowed := {key: most for key, most in allowed.items() if bound <= most}):

@@ -10,7 +10,6 @@ from typing import Any
 import torch
 
 from diffpalm.artifacts.models import Stored, load_generator, load_recogniser
-from diffpalm.artifacts.specs import spec_settings
 from diffpalm.data.datasets import Palms
 from diffpalm.data.images import has_colour
 from diffpalm.diffusion.config import GeneratorSpec
@@ -67,7 +66,9 @@ def _require_convertible(stored: Any, asked: Any, init: str | None, convertible:
 
 def _dotted(spec: Any) -> dict[str, Any]:
     """By the keys that users set."""
-    values = spec_settings(asdict(spec))
+    values = asdict(spec)
+    if "channels" in values:
+        values["colour"] = "rgb" if values.pop("channels") == 3 else "grey"
     inner = {
         f"{key}.{name}": x for key, group in values.items() if isinstance(group, dict) for name, x in group.items()
     }

@@ -46,7 +46,7 @@ def test_without_real_palms_it_gives_what_needs_none(run, generated, capsys):
     assert (found["precision"], found["recall"], found["leak"]) == (None, None, None)
     printed = capsys.readouterr().out
     assert "Realism and leaks were not checked" in printed
-    assert "With only 16, it is too soon to say that identities are distinct" in printed
+    assert "16 are too few to judge whether identities are distinct" in printed
     for damage in ("blur", "noise"):
         quality = found["quality"][damage]["quality"]
         assert quality[0] > quality[2] > quality[-1]

@@ -22,8 +22,9 @@ def test_the_bound_holds_where_the_plain_estimate_does_not():
     strangers, bounds, estimates = (first @ second.T).ravel(), [], []
     for _ in range(30):
         pairs = cosine_pairs(*palms(rng, 50, 12))
-        assert list(thresholds := conservative_thresholds(pairs)) == ["tar@1e-3"]
+        thresholds = conservative_thresholds(pairs)
+        assert list(thresholds) == ["tar@1e-3"]
         bounds.append((strangers >= thresholds["tar@1e-3"]).mean())
         estimates.append((strangers >= verify_pairs(pairs).metrics["thresholds"]["tar@1e-3"]).mean())
-    assert 2e-5 < np.median(bounds) and max(bounds) <= 1e-3
+    assert np.median(bounds) > 2e-5 and max(bounds) <= 1e-3
     assert (np.array(estimates) > 1e-3).sum() >= 10
