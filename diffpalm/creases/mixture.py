@@ -49,14 +49,24 @@ class StrokeMixture:
 def fit_mixture(palms: Sequence[Sequence[np.ndarray]], owners: Sequence[int] | None = None) -> StrokeMixture:
     """Each image is a list of (n, 2) curves in [-1, 1], y upwards. `owners` says which images show one palm."""
     chains = [_chain(curves) for curves in palms if curves]
-    shown = [owner for owner, curves in zip(owners or range(len(palms)), palms, strict=True) if curves]
-    require(len(set(shown)) >= _FEWEST, f"data= shows the creases of fewer than {_FEWEST} palms")
+    owners = owners or range(len(palms))
+    shown = [owner for owner, curves in zip(owners, palms, strict=True) if curves]
+    require(len(set(owners)) >= _FEWEST, f"data= has fewer than {_FEWEST} palms, and a fit would give their lines away")
+    require(
+        len(chains) >= _FEWEST and len(set(shown)) > 1,
+        f"data= shows creases on fewer than {_FEWEST} images, or one palm",
+    )
     strokes, stroke_owners = np.concatenate(chains), np.repeat(shown, list(map(len, chains)))
     most = np.clip(len(strokes) // _STROKES_A_KIND, min(3, len(strokes) // _FEWEST), _MOST_KINDS)
     for count in range(most, 0, -1):
         with warnings.catch_warnings(action="ignore"):  # of empty clusters, which are dropped with the small ones
             centres, labels = kmeans2(strokes, count, 20, minit="++", rng=0)
-        if len(kept := np.flatnonzero([len(set(stroke_owners[labels == k])) >= _FEWEST for k in range(count)])):
+        spans = np.array([len(set(stroke_owners[labels == kind])) for kind in range(count)])
+        if len(
+            kept := np.flatnonzero(
+                (spans >= min(_FEWEST, len(set(shown)))) & (np.bincount(labels, minlength=count) >= _FEWEST)
+            )
+        ):
             break
     labels = np.where(
         np.isin(labels, kept), np.searchsorted(kept, labels), cdist(strokes, centres[kept]).argmin(axis=1)

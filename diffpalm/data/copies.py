@@ -14,7 +14,8 @@ from diffpalm.runtime.config import note
 # RMS differences between thumbnails, in grey levels. docs/data.md has the measurements.
 _SURE_COPY = 0.5  # less than between any two real photos
 _LIKELY_COPY = 1.1  # a JPEG at quality 50, but also a few photos that were taken in one burst
-_MOST_BURSTS = 0.1  # the share of a dataset that bursts can explain
+_ONE_PALM = 2.0  # a third of the least between two palms
+_MOST_BURSTS = 0.25  # the share of a dataset that bursts can explain
 _OF_CONTRAST = 0.2  # nearly blank images are close without being copies
 
 
@@ -24,7 +25,8 @@ def without_copies(palms: Palms) -> Palms:
         return palms
     earlier, later, distances = _near_pairs(palms.paths)
     _require_one_owner(palms.paths, palms.classes(), earlier, later)
-    copies = np.unique(later if len(set(later)) > _MOST_BURSTS * len(palms.paths) else later[distances <= _SURE_COPY])
+    likely, sure = (np.unique(later[distances <= limit]) for limit in (_LIKELY_COPY, _SURE_COPY))
+    copies = likely if len(likely) > _MOST_BURSTS * len(palms.paths) else sure
     if len(copies):
         note(f"{len(copies):,} images of {palms.name} repeat others and are left out, such as {palms.paths[copies[0]]}")
     return palms.take(np.delete(np.arange(len(palms.paths)), copies))
@@ -44,7 +46,7 @@ def _require_one_owner(paths: Sequence[Path], classes: np.ndarray, earlier: np.n
 
 
 def _near_pairs(paths: Sequence[Path]) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The rows of each likely copy and of its original, and their distance."""
+    """The two rows of each pair that may be one image, and their distance."""
     thumbnails = fingerprints(paths).thumbnails
     _, first, original = np.unique(
         thumbnails.reshape(len(paths), -1).view("V1024"), return_index=True, return_inverse=True
@@ -52,11 +54,11 @@ def _near_pairs(paths: Sequence[Path]) -> tuple[np.ndarray, np.ndarray, np.ndarr
     original = first[original.ravel()]
     # Block means are never farther apart than the pixels, so a tree over them misses no pair.
     blocks = thumbnails[first].reshape(-1, 4, 8, 4, 8).mean((2, 4)).reshape(-1, 16)
-    reach, nearest = KDTree(blocks).query(blocks, 6, distance_upper_bound=4 * _LIKELY_COPY)
+    reach, nearest = KDTree(blocks).query(blocks, 6, distance_upper_bound=4 * _ONE_PALM)
     rows, ranks = np.nonzero(np.isfinite(reach))
     pairs = np.sort(np.r_[np.c_[original, np.arange(len(paths))], first[np.c_[rows, nearest[rows, ranks]]]], axis=1)
     earlier, later = np.unique(pairs[pairs[:, 0] != pairs[:, 1]], axis=0).T
     ours = thumbnails[later].astype(np.float32)
     distances = np.sqrt(np.square(ours - thumbnails[earlier]).mean((1, 2)))
-    near = (distances <= _LIKELY_COPY) & (distances < _OF_CONTRAST * ours.std((1, 2)))
+    near = (distances <= _ONE_PALM) & (distances < _OF_CONTRAST * ours.std((1, 2)))
     return earlier[near], later[near], distances[near]

@@ -46,6 +46,6 @@ def pixel_spread(images: np.ndarray) -> float:
 
     Each image is first stretched over that scale, as generated ones are, so that contrast does not count.
     """
-    low, span = (extent(images, axis=(1, 2, 3), keepdims=True) for extent in (np.min, np.ptp))
-    pixels = (images - low).astype(np.float32) / span.clip(1)
-    return float(np.abs(pixels - pixels.mean(axis=0)).mean())
+    pixels = images.reshape(len(images), -1).astype(np.float32)
+    pixels = ((pixels - pixels.min(1, keepdims=True)) * 255 / np.ptp(pixels, axis=1, keepdims=True).clip(1)).round()
+    return float(np.abs(pixels - pixels.mean(axis=0)).mean() / 255)

@@ -9,6 +9,7 @@ from diffpalm.errors import InputError
 
 # A healthy run tells most of its training palms apart long before these are reached.
 _COLLAPSE_STEPS, _COLLAPSE_VISITS = 200, 30
+FEWEST_STEPS = 4  # a shorter run is a smoke test, and batch normalisation has no statistics yet
 
 
 def require_learning(accuracy: Tensor, step: int, progress: float, batch_size: int, classes: int) -> None:

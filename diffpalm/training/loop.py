@@ -20,7 +20,7 @@ from diffpalm.runtime.seeding import derive_seed
 from diffpalm.runtime.signals import deferred_stop
 from diffpalm.training.checkpoint import CHECKPOINT, TrainingState
 from diffpalm.training.config import LoopConfig
-from diffpalm.training.divergence import require_no_worse
+from diffpalm.training.divergence import FEWEST_STEPS, require_no_worse
 from diffpalm.training.early_stopping import EarlyStopping
 from diffpalm.training.ema import EMA
 from diffpalm.training.logger import Logger
@@ -128,7 +128,7 @@ class Trainer:
         self._require_finite(*scores.values(), float(nn.utils.get_total_norm(self.task.parameters())))
         self.state.save(self._checkpoint)
         summary = {"steps": self.state.step, "minutes": round(self.state.seconds / 60, 2), "progress": self.progress}
-        if self.progress == 1:
+        if self.progress == 1 and self.state.step >= FEWEST_STEPS:
             try:
                 require_no_worse(self._start, self.validator.probe(self.ema.network))
             except InputError:

@@ -97,7 +97,10 @@ def test_nothing_in_the_repository_holds_a_real_palms_template(lineage):
 
 def holds_any(path, templates):
     data = path.read_bytes()
-    blobs = [data, *(base64.b64decode(text[: len(text) // 4 * 4]) for text in re.findall(rb"[\w+/=]{40,}", data))]
+    blobs = [
+        data,
+        *(base64.b64decode(text + b"AAA"[: -len(text) % 4]) for text in re.findall(rb"[A-Za-z0-9+/]{40,}", data)),
+    ]
     return any(bytes(template) in blob for template in templates[:: max(1, len(templates) // 50)] for blob in blobs)
 
 

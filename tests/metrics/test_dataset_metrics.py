@@ -28,7 +28,8 @@ def test_consistency_weighs_each_identity_alike():
 
 
 def test_diversity_is_the_distance_from_the_mean_image():
-    assert identity.pixel_spread(np.array([[[0, 255]], [[102, 255]]], np.uint8)) == pytest.approx(0.1)
+    assert identity.pixel_spread(np.array([[[0, 0, 255]], [[0, 153, 255]]], np.uint8)) == pytest.approx(0.1)
+    assert identity.pixel_spread(np.array([[[0, 51, 255]], [[100, 110, 150]]], np.uint8)) == 0  # contrast alone
 
 
 @pytest.mark.parametrize("count", [400, 12])
