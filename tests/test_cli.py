@@ -177,7 +177,7 @@ def test_a_typo_is_answered_before_torch_is_imported(command):
         ("generate k=5", "did you mean K?"),
         ("generate gamma=0", "gamma must be a number above 0"),
         ("generate gamma=nan", "gamma must be a number above 0"),
-        ("generate prior=spline", "prior must be one of bezier, joint, mixture, polynomial"),
+        ("generate prior=spline", "prior must be one of bezier, hand, joint, mixture, polynomial"),
         ("generate prior=bezier gamma=2", "gamma does not apply"),
         ("generate prior.max_wrinkles=lots", "prior.max_wrinkles must be int"),
         ("generate sampler.grian=1", "sampler.grian"),

@@ -10,11 +10,12 @@ held_out: 0.02          # share of the identities set aside for the held-out los
 out: null               # output folder; null derives a name under runs/ from the settings
 
 size: 128               # image side in pixels
-colour: auto            # grey, rgb, or auto to follow init, or else the data
+colour: auto            # grey, rgb, or auto for colour if the data or init has it
 prediction: v           # what the network predicts: v or eps
 init: null              # a generator to start from: bundled, an output folder or a file; its keys become the defaults
 
-stretch: true           # stretch each image to the full range, against colour drift
+standardise: null       # learn each dataset as a camera, without each image's tone and contrast, which generate draws back; null does so for colour
+stretch: true           # otherwise, stretch each image to the full range
 zoom: [1.0, 1.1]        # each image is enlarged by a factor in this range, then cropped at random
 mirror: true            # mirror half of the images
 crease_dropout: 0.1     # share of images shown with no crease map

@@ -10,6 +10,7 @@ from diffpalm.config import configured
 from diffpalm.creases.drawing import Stroke, draw, strands, wrinkles
 from diffpalm.creases.fitting import LINES, CreaseFit
 from diffpalm.creases.gaussian import ALONG, NODES, TERMS
+from diffpalm.creases.wrinkles import full_creases
 from diffpalm.errors import require, require_range
 
 
@@ -46,6 +47,14 @@ def _with_wrinkles(lines: Callable[..., list[np.ndarray]]) -> Callable[..., list
         return principal + wrinkles(curves[0], int(rng.integers(min_wrinkles, max_wrinkles + 1)), rng)
 
     return prior
+
+
+def hand(rng: np.random.Generator, fit: CreaseFit, gamma: float, wrinkles: int, right_hands: float) -> list[Stroke]:
+    """The paper's three lines, with branches and wrinkles at the density of a real crease map, on either hand."""
+    require_range("prior.wrinkles", wrinkles, 0, 1000)
+    require_range("prior.right_hands", right_hands, 0, 1)
+    strokes = full_creases(polynomial_lines(rng, fit, gamma), wrinkles, rng)
+    return [Stroke(points * (-1, 1), width) for points, width in strokes] if rng.random() < right_hands else strokes
 
 
 def bezier(rng: np.random.Generator, fit: CreaseFit, gamma: float) -> list[Stroke]:
@@ -91,6 +100,7 @@ PRIORS: dict[str, Callable[..., list[Stroke]]] = {
     "mixture": _with_wrinkles(mixture_lines),
     "polynomial": untraced(_with_wrinkles(polynomial_lines)),
     "joint": untraced(_with_wrinkles(joint_lines)),
+    "hand": untraced(hand),
     "bezier": untraced(bezier),
 }
 

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from diffpalm.config import added
 from diffpalm.errors import require, require_choice, require_range, require_ranges
 
 T = 1000
@@ -43,8 +44,12 @@ class GeneratorSpec:
     size: int
     channels: int
     prediction: str
+    stretch: bool = added(True)  # it learned images that were stretched over the full range
+    cameras: int = added(0)  # or, if there are any, standardised images of this many cameras
 
     def __post_init__(self) -> None:
+        require_range("cameras", self.cameras, 0, 64)
+        require(self.model.spectral or not self.cameras, "standardise=true needs model.spectral=true")
         require_range("size", self.size, 16, 1024)
         require(self.size % self.model.stride == 0, f"size must be a multiple of {self.model.stride}, got {self.size}")
         require_choice("channels", self.channels, (1, 3))

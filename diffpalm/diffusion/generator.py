@@ -1,11 +1,12 @@
 """The crease-conditioned denoiser (§3.2)."""
 
 from collections.abc import Callable, Iterable, Sequence
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import torch
 from torch import Tensor, nn
 
+from diffpalm.diffusion.augmentation import stretch
 from diffpalm.diffusion.config import GeneratorSpec
 from diffpalm.diffusion.noise import SharedNoise
 from diffpalm.diffusion.schedule import alpha_and_sigma, learned_log_variance, step_variance
@@ -41,7 +42,8 @@ class Generator(Network):
         """Estimate x_0 from x_t (B, C, H, W), times (B,) and crease maps (B, 1, H, W)."""
 
         def network(x: Tensor) -> Sequence[Tensor]:
-            return self.unet(torch.cat([x, creases], dim=1), t.to(x.device)).split(self.spec.channels, dim=1)
+            output = self.unet(torch.cat([x, creases], dim=1), t.to(x.device), self.condition())
+            return output.split(self.spec.channels, dim=1)
 
         return self.precondition(network, noisy, *alpha_and_sigma(t, noisy))
 
@@ -52,8 +54,31 @@ class Generator(Network):
         """The error whose square is the loss, from the error of v."""
         return v_error
 
-    def fit_statistics(self, batches: Iterable[Tensor]) -> None:
-        """Measure whatever the preconditioner needs to know of the training images."""
+    def fit_statistics(self, batches: Iterable[Tensor], looks: Tensor, camera: int = 0) -> None:
+        """Measure what the preconditioner needs to know of one camera: its normalised images, and their looks."""
+
+    def condition(self) -> Tensor | None:
+        """What the U-Net is told besides the time and the creases."""
+        return None
+
+    def normalise(self, images: Tensor) -> Tensor:
+        """Real images as it learns them."""
+        return stretch(images) if self.spec.stretch else images
+
+    # A look is a row of numbers: what `normalise` took from an image and `restore` puts back. cameras.py has them.
+
+    def looks_of(self, images: Tensor, cameras: Tensor | None = None) -> Tensor:
+        return images.new_zeros(len(images), 0)
+
+    def draw_looks(self, noise: SharedNoise, cameras: Sequence[int] | None = None) -> Tensor:
+        return torch.zeros(len(noise.identities), 0)
+
+    def with_looks(self, looks: Tensor) -> Self:
+        """The generator for a batch of these looks. It shares our weights."""
+        return self
+
+    def restore(self, samples: Tensor) -> Tensor:
+        return samples
 
     def step_noise(self, noise: SharedNoise, t: int, s: int, blend: Tensor | None, grain: float) -> Tensor:
         """What a sampler adds on its step from t down to s (Eq. 8)."""

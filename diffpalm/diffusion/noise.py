@@ -7,7 +7,7 @@ does not depend on its batch, its rank or its device.
 import itertools
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -79,6 +79,10 @@ class SharedNoise:
         early, late = pieces
         late_share = float(step_variance(late.high, s) / step_variance(t, s))
         return math.sqrt(1 - late_share) * early.noise + math.sqrt(late_share) * late.noise
+
+    def beside(self, count: int, shared: bool) -> Tensor:
+        """Normal draws (B, count) of each identity or each sample, apart from those of any step."""
+        return replace(self, shape=(count,), warp=None)._draw(T + 1, shared)
 
     def _draw(self, time: int, shared: bool) -> Tensor:
         keys = np.stack(np.broadcast_arrays(self.seed, self.identities, _SHARED if shared else self.samples, time), 1)

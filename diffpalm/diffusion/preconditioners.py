@@ -11,6 +11,8 @@ from diffpalm.diffusion.noise import SharedNoise
 from diffpalm.diffusion.schedule import step_variance
 from diffpalm.diffusion.spectrum import dct, idct
 
+LEAST_POWER = 1e-8
+
 
 class VPrecond(Generator):
     def precondition(self, network: Denoiser, noisy: Tensor, alpha_t: Tensor, sigma_t: Tensor) -> Prediction:
@@ -40,18 +42,24 @@ class SpectralPrecond(Generator):
         super().__init__(spec)
         self.register_buffer("power", torch.ones(self.shape))
 
+    @property
+    def spectrum(self) -> Tensor:
+        """The variance of each DCT coefficient, to broadcast over a batch."""
+        return self.power
+
     def precondition(self, network: Denoiser, noisy: Tensor, alpha_t: Tensor, sigma_t: Tensor) -> Prediction:
-        deviation = (alpha_t**2 * self.power + sigma_t**2).sqrt()
+        power = self.spectrum
+        deviation = (alpha_t**2 * power + sigma_t**2).sqrt()
         whitened = dct(noisy) / deviation
-        correction = sigma_t * self.power.sqrt() * dct(network(idct(whitened))[0])
-        return Prediction(idct((alpha_t * self.power * whitened - correction) / deviation))
+        correction = sigma_t * power.sqrt() * dct(network(idct(whitened))[0])
+        return Prediction(idct((alpha_t * power * whitened - correction) / deviation))
 
     def weighted_error(self, v_error: Tensor, alpha_t: Tensor, sigma_t: Tensor) -> Tensor:
         """Every frequency counts alike. Otherwise a few shading terms swamp the gradient."""
-        return dct(v_error) * (alpha_t**2 + sigma_t**2 / self.power).sqrt()
+        return dct(v_error) * (alpha_t**2 + sigma_t**2 / self.spectrum).sqrt()
 
-    def fit_statistics(self, batches: Iterable[Tensor]) -> None:
-        self.power.copy_(torch.stack([dct(batch).square().mean(0) for batch in batches]).mean(0).clamp_min(1e-8))
+    def fit_statistics(self, batches: Iterable[Tensor], looks: Tensor, camera: int = 0) -> None:
+        self.power.copy_(torch.stack([dct(batch).square().mean(0) for batch in batches]).mean(0).clamp_min(LEAST_POWER))
 
     def step_noise(self, noise: SharedNoise, t: int, s: int, blend: Tensor | None, grain: float) -> Tensor:
         """Adds `grain` of the doubt about x_0 that a Gaussian with this spectrum would leave.
@@ -61,14 +69,10 @@ class SpectralPrecond(Generator):
         """
         if not grain:
             return super().step_noise(noise, t, s, blend, grain)
-        power = self.power.cpu()
+        power = self.spectrum.cpu()
 
         def variance(time: int) -> Tensor:
             return step_variance(time, s).lerp(step_variance(time, s, power), grain).to(self.power)
 
         scaled = [(variance(high) - variance(low)).clamp_min(0).sqrt() * dct(z) for high, low, z in noise.pieces(t, s)]
         return idct(torch.stack(scaled).sum(0))
-
-
-def build_generator(spec: GeneratorSpec) -> Generator:
-    return (SpectralPrecond if spec.model.spectral else {"v": VPrecond, "eps": EpsilonPrecond}[spec.prediction])(spec)

@@ -19,7 +19,7 @@ def _basis(n: int, device: torch.device) -> Tensor:
 def _transform(x: Tensor, inverse: bool) -> Tensor:
     colour, rows, columns = (_basis(n, x.device).T if inverse else _basis(n, x.device) for n in x.shape[-3:])
     if len(colour) > 1:
-        x = torch.einsum("dc,bchw->bdhw", colour, x)
+        x = torch.einsum("dc,...chw->...dhw", colour, x)
     return rows @ x @ columns.T
 
 

@@ -72,7 +72,7 @@ class UNet(nn.Module):
         super().__init__()
         self.patch = config.patch
         self.time_features = width = config.widths[0]
-        time_width = 4 * width
+        self.time_width = time_width = 4 * width
         self.time = nn.Sequential(nn.Linear(width, time_width), nn.SiLU(), nn.Linear(time_width, time_width), nn.SiLU())
 
         def block(inputs: int, level: int, attend: bool) -> Stage:
@@ -104,11 +104,12 @@ class UNet(nn.Module):
             nn.GroupNorm(NORM_GROUPS, width), nn.SiLU(), _conv(width, outputs * self.patch**2, zero=True)
         )
 
-    def forward(self, x: Tensor, t: Tensor) -> Tensor:
-        """(B, inputs, H, W) and times (B,) to (B, outputs, H, W) in float32."""
+    def forward(self, x: Tensor, t: Tensor, condition: Tensor | None = None) -> Tensor:
+        """(B, inputs, H, W) and times (B,) to (B, outputs, H, W) in float32. `condition` joins the time's embedding."""
         half = self.time_features // 2
         angles = t[:, None].float() * torch.exp(-math.log(10_000) * torch.arange(half, device=t.device) / half)
         time = self.time(torch.cat([angles.cos(), angles.sin()], dim=1))
+        time = time if condition is None else time + condition
 
         h = F.pixel_unshuffle(x, self.patch)
         skips = []

@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 from typing import Any
 
-from diffpalm.config import inline
+from diffpalm.config import added, inline
 from diffpalm.diffusion.config import Sharing, T
-from diffpalm.errors import COSINE, POSITIVE, SEED, require, require_ranges
+from diffpalm.errors import COSINE, POSITIVE, SEED, require, require_choice, require_ranges
 from diffpalm.runtime.config import RuntimeConfig
 
 
@@ -29,10 +29,14 @@ class GenerateConfig:
     avoid: str | None
     recogniser: str
     batch_size: int | None
+    colour: str = added("auto")
+    cameras: list[int] | None = added(None)
     sharing: Sharing = inline()
     runtime: RuntimeConfig = inline()
 
     def __post_init__(self) -> None:
+        require_choice("colour", self.colour, ("auto", "grey"))
+        require(self.cameras != [], "cameras is empty")
         require_ranges(self, ids=(1, 9_999_999), samples=(1, 9_999), seed=SEED, steps=(2, T), gamma=POSITIVE)
         require_ranges(self, deform=(0, 10), max_similarity=COSINE, batch_size=(1, 4096))
         require(self.max_similarity is not None or not self.avoid, "avoid= needs max_similarity=, such as 0.5")

@@ -45,7 +45,7 @@ def generate_dataset(config: GenerateConfig) -> Output:
         return kept
 
     def fill(folder: Path) -> None:
-        kept, shape = runtime.on_main(plan), synthesiser.generator.shape
+        kept, shape = runtime.on_main(plan), synthesiser.shape
         (made,) = runtime.total(fill_dataset(dataset, synthesiser, kept))
         runtime.on_main(lambda: write_preview(dataset, kept, samples, shape, synthesiser.crease_map))
         dropped = f"; {ids - len(kept):,} identities dropped" if limit is not None else ""

@@ -23,7 +23,7 @@ from diffpalm.diffusion.noise import SharedNoise
 from diffpalm.diffusion.samplers import build_sampler
 from diffpalm.errors import require
 from diffpalm.generation.config import GenerateConfig
-from diffpalm.pixels import to_neg1_pos1
+from diffpalm.pixels import fit_images, to_neg1_pos1
 from diffpalm.runtime.device import Runtime
 from diffpalm.runtime.seeding import derive_seed
 
@@ -36,6 +36,12 @@ class Synthesiser:
         self.sampler = build_sampler(config.sampler, config.steps)
         stored = load_generator(config.generator)
         self.generator, self.lineage = stored.network.to(runtime.device), stored.lineage
+        self.shape = (1 if config.colour == "grey" else self.generator.shape[0], *self.generator.shape[1:])
+        for camera in config.cameras or ():
+            known = self.generator.spec.cameras
+            require(
+                0 < camera <= known, f"cameras names {camera}, and generator={config.generator} tells {known} apart"
+            )
         self.batch_size = config.batch_size or best_batch_size(self.generator.spec, runtime.device)
         # Each file that shapes the palms, by content. Keys that play no part are None.
         self.inputs: dict[str, Any] = {"generator": digest_named("generator", config.generator, GENERATOR_FILE)}
@@ -83,9 +89,14 @@ class Synthesiser:
             fields = np.stack([self._fields.sample(rng, config.deform) for rng in streams])
             warp = Warp(torch.from_numpy(fields).float().view(-1, 2, KNOTS, KNOTS).to(device), creases.shape[-1])
             creases, noise.warp = warp.images(creases), warp.noise
-        images = self.sampler(self.generator, creases, noise)
+        looks = self.generator.draw_looks(noise, config.cameras and [camera - 1 for camera in config.cameras])
+        images = self.sample(creases, noise, looks)
         require(torch.isfinite(images).all(), f"generator={config.generator} produced values that are not finite")
-        return images
+        return fit_images(images, self.shape)
+
+    def sample(self, creases: Tensor, noise: SharedNoise, looks: Tensor) -> Tensor:
+        generator = self.generator.with_looks(looks)
+        return generator.restore(self.sampler(generator, creases, noise))
 
 
 def best_batch_size(spec: GeneratorSpec, device: torch.device) -> int:

@@ -10,7 +10,6 @@ from torch import Tensor, nn
 from diffpalm.artifacts.paths import RECOGNISER_FILE
 from diffpalm.artifacts.records import digest_named
 from diffpalm.creases.extraction import crease_maps
-from diffpalm.diffusion.augmentation import stretch
 from diffpalm.diffusion.config import Sharing, T
 from diffpalm.diffusion.losses import diffusion_loss
 from diffpalm.diffusion.noise import SharedNoise
@@ -29,7 +28,7 @@ class PalmFamily:
     ) -> None:
         require_range("family.sampling_steps", sampling_steps, 2, T)
         self._synthesiser = Synthesiser(replace(sampling, generator=generator, steps=sampling_steps), runtime)
-        self._generator, self._device = self._synthesiser.generator, runtime.device
+        self._generator, self._device = self._synthesiser.generator.requires_grad_(False), runtime.device
         stored = ready_recogniser(recogniser, runtime)
         self._recogniser = stored.network.requires_grad_(False)
         self.network: nn.Module = self._generator.unet
@@ -43,14 +42,17 @@ class PalmFamily:
         for _, images in self._synthesiser.batches((number, 1) for number in numbers):
             yield from to_bytes(images)
 
-    def encode(self, image: Tensor, subject: str | int) -> tuple[Tensor, Tensor]:
-        if isinstance(subject, int):
-            return image, to_neg1_pos1(self._synthesiser.crease_map(subject), self._device)
-        return stretch(image[None])[0], to_neg1_pos1(crease_maps(to_grey(image[None]))[0, :1], self._device)
+    def encode(self, image: Tensor, subject: str | int) -> tuple[Tensor, tuple[Tensor, Tensor]]:
+        """The condition is the crease map and the look."""
+        generator, is_prior = self._generator, isinstance(subject, int)
+        creases = self._synthesiser.crease_map(int(subject)) if is_prior else crease_maps(to_grey(image[None]))[0, :1]
+        # A generator with no looks makes its images as it learned them.
+        clean = image if is_prior and not generator.spec.cameras else generator.normalise(image[None])[0]
+        return clean, (to_neg1_pos1(creases, self._device), generator.looks_of(image[None])[0])
 
     def diffusion_loss(self, examples: Sequence[Example], t: Tensor, noise: Tensor) -> tuple[Tensor, Tensor]:
-        clean, creases, _ = zip(*examples, strict=True)
-        return diffusion_loss(self._generator, torch.stack(clean), torch.stack(creases), t, noise)
+        (creases, looks), clean = _conditions(examples), torch.stack([example.clean for example in examples])
+        return diffusion_loss(self._generator.with_looks(looks), clean, creases, t, noise)
 
     def decode(self, clean: Tensor) -> Tensor:
         return clean
@@ -62,6 +64,10 @@ class PalmFamily:
         """The identity is in the creases and the adapter, so no noise is shared."""
         width = self._synthesiser.batch_size
         for batch in (samples[start : start + width] for start in range(0, len(samples), width)):
-            creases = torch.stack([own[(sample - 1) % len(own)].condition for sample in batch])
+            creases, looks = _conditions([own[(sample - 1) % len(own)] for sample in batch])
             noise = SharedNoise(Sharing(0), seed, [0] * len(batch), batch, self.shape, self._device)
-            yield from to_bytes(self._synthesiser.sampler(self._generator, creases, noise))
+            yield from to_bytes(self._synthesiser.sample(creases, noise, looks))
+
+
+def _conditions(examples: Sequence[Example]) -> list[Tensor]:
+    return [torch.stack(column) for column in zip(*(example.condition for example in examples), strict=True)]

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
-from diffpalm.config import inline
+from diffpalm.config import added, inline
 from diffpalm.data.config import DataKeys
 from diffpalm.diffusion.config import GeneratorSpec, UNetConfig
 from diffpalm.errors import (
@@ -59,6 +59,7 @@ class DenoisingConfig:
     crease_dropout: float
     sparse_creases: float
     time_bias: float
+    standardise: bool | None = added(None)
 
     def __post_init__(self) -> None:
         require_choice("colour", self.colour, ("auto", "grey", "rgb"))

@@ -27,6 +27,8 @@ class TrainingData:
     held_out_classes: np.ndarray
     held_out_real: bool  # thresholds set on synthetic palms do not hold for real ones
     lineage: Lineage
+    counts: Sequence[int] = ()  # of each dataset's images
+    held_out_counts: Sequence[int] = ()
 
 
 @contextmanager
@@ -54,6 +56,8 @@ def training_data(
             held_out_images=images[len(classes) :],
             held_out_classes=joint_classes(kept),
             held_out_real=all(not palms.generated().any() for palms in kept),
+            counts=[len(palms.paths) for palms in training],
+            held_out_counts=[len(palms.paths) for palms in kept],
             lineage=runtime.on_main(lambda: lineage_of([*datasets, *validation])),
         )
     finally:

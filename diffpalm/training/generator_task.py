@@ -1,12 +1,14 @@
 """Generator training (§3.2): its batches and its loss."""
 
+from collections.abc import Sequence
+
 import numpy as np
 import torch
 from torch import Tensor
 
 from diffpalm.creases.extraction import crease_maps
 from diffpalm.data.datasets import evenly_spaced
-from diffpalm.diffusion.augmentation import stretch, zoom_and_mirror
+from diffpalm.diffusion.augmentation import zoom_and_mirror
 from diffpalm.diffusion.config import T
 from diffpalm.diffusion.generator import NO_CREASES, Generator
 from diffpalm.diffusion.losses import diffusion_loss
@@ -14,28 +16,32 @@ from diffpalm.diffusion.noise import keyed_normal
 from diffpalm.pixels import to_grey, to_neg1_pos1
 from diffpalm.runtime.seeding import torch_stream
 from diffpalm.training.config import DenoisingConfig, LoopConfig
-from diffpalm.training.data import batch_indices
+from diffpalm.training.data import TrainingData, batch_indices
 from diffpalm.training.task import Task
 
 _STATISTICS_IMAGES = 2048
 
-type Batch = tuple[Tensor, Tensor, Tensor, Tensor]  # clean images, crease maps, times and ε
+type Batch = tuple[Tensor, Tensor, Tensor, Tensor, Tensor]  # looks, clean images, crease maps, times and ε
 
 
 class GeneratorTask(Task):
     network: Generator
     compiles_on_cpu = True
 
-    def __init__(self, network: Generator, images: np.ndarray, config: DenoisingConfig, loop: LoopConfig) -> None:
+    def __init__(self, network: Generator, data: TrainingData, config: DenoisingConfig, loop: LoopConfig) -> None:
         super().__init__()
-        self.network, self.images, self.config, self.loop = network, images, config, loop
+        self.network, self.images, self.config, self.loop = network, (images := data.images), config, loop
+        self.cameras = self.cameras_of(data.counts)
+        self._rows = [np.flatnonzero(self.cameras == camera) for camera in range(self.cameras.max() + 1)]
+        # Small cameras repeat, so that all are drawn equally often.
+        self._balanced = np.concatenate([np.resize(rows, max(map(len, self._rows))) for rows in self._rows])
         # Full and sparse maps, extracted when an image is first drawn: training starts at once, and pays once.
         self._maps = np.zeros((len(images), 2, config.size, config.size), np.uint8)
         self._has_maps = np.zeros(len(images), bool)
 
     def make_batch(self, step: int, rows: slice) -> Batch:
         size, seed, device = self.loop.batch_size, self.loop.seed, next(self.parameters()).device
-        indices = batch_indices(len(self.images), size, step, seed)[rows]
+        indices = self._balanced[batch_indices(len(self._balanced), size, step, seed)[rows]]
         draws = torch.rand(size, 7, generator=torch_stream(seed, step, 1))[rows]
         images = to_neg1_pos1(self.images[indices], device)
         if new := np.flatnonzero(~self._has_maps[indices]).tolist():
@@ -45,10 +51,15 @@ class GeneratorTask(Task):
         # One time from each of batch_size strata steadies the gradient.
         t = self.times((torch.arange(size)[rows] + draws[:, 6].double()) / size)
         keys = np.stack(np.broadcast_arrays(seed, step, np.arange(size)[rows]), axis=1)
-        return clean, creases, t, keyed_normal(keys, clean.shape[1:], device)
+        looks = self.network.looks_of(images, torch.from_numpy(self.cameras[indices]))
+        return looks, clean, creases, t, keyed_normal(keys, clean.shape[1:], device)
 
     def forward(self, batch: Batch, progress: float) -> Tensor:
-        return diffusion_loss(self.network, *batch).loss
+        return diffusion_loss(self.network.with_looks(batch[0]), *batch[1:]).loss
+
+    def cameras_of(self, counts: Sequence[int]) -> np.ndarray:
+        """Each dataset is a camera, for a generator that tells them apart."""
+        return np.repeat(np.arange(len(counts)) * bool(self.network.spec.cameras), counts)
 
     def times(self, quantiles: Tensor) -> Tensor:
         return (T * quantiles**self.config.time_bias).long().clamp_max(T - 1)
@@ -57,12 +68,14 @@ class GeneratorTask(Task):
         config = self.config
         sparse, dropped = draws[:, 4:6].to(images.device).T[..., None, None, None]
         creases = torch.where(sparse < config.sparse_creases, maps[:, 1:], maps[:, :1])
-        both = torch.cat([stretch(images) if config.stretch else images, creases], dim=1)
+        both = torch.cat([self.network.normalise(images), creases], dim=1)
         both = zoom_and_mirror(both, draws, config.zoom, config.mirror)
         return both[:, :-1], torch.where(dropped < config.crease_dropout, NO_CREASES, both[:, -1:])
 
     def fit_statistics(self) -> None:
-        chosen = np.resize(evenly_spaced(len(self.images), _STATISTICS_IMAGES), _STATISTICS_IMAGES).reshape(-1, 64)
         stream, blank = torch_stream(self.loop.seed), torch.ones(64, 2, *self.images.shape[2:])
-        batches = ((to_neg1_pos1(self.images[rows]), blank, torch.rand(64, 6, generator=stream)) for rows in chosen)
-        self.network.fit_statistics(self.augment(*batch)[0] for batch in batches)
+        for camera, rows in enumerate(self._rows):
+            chosen = np.resize(rows[evenly_spaced(len(rows), _STATISTICS_IMAGES)], _STATISTICS_IMAGES).reshape(-1, 64)
+            looks = torch.cat([self.network.looks_of(to_neg1_pos1(self.images[each])) for each in chosen])
+            inputs = ((to_neg1_pos1(self.images[each]), blank, torch.rand(64, 6, generator=stream)) for each in chosen)
+            self.network.fit_statistics((self.augment(*each)[0] for each in inputs), looks, camera)

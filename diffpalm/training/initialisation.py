@@ -3,6 +3,7 @@
 The composer makes init's stored spec the default, so any difference from it here is one that the user asked for.
 """
 
+import math
 from collections.abc import Collection, Sequence
 from dataclasses import asdict, replace
 from typing import Any
@@ -12,9 +13,9 @@ import torch
 from diffpalm.artifacts.models import Stored, load_generator, load_recogniser
 from diffpalm.data.datasets import Palms
 from diffpalm.data.images import has_colour
+from diffpalm.diffusion.cameras import CameraPrecond, build_generator
 from diffpalm.diffusion.config import GeneratorSpec
 from diffpalm.diffusion.generator import Generator
-from diffpalm.diffusion.preconditioners import build_generator
 from diffpalm.errors import require
 from diffpalm.recognition.config import RecogniserSpec
 from diffpalm.recognition.recogniser import Recogniser
@@ -25,19 +26,39 @@ def starting_generator(
     config: DenoisingConfig, datasets: Sequence[Palms], init: str | None, seed: int
 ) -> Stored[Generator]:
     stored = load_generator(init, "init") if init else None
-    if config.colour != "auto":
-        channels = 3 if config.colour == "rgb" else 1
-    elif stored:
-        channels = stored.network.spec.channels
-    else:
-        channels = 3 if any(has_colour(palms.paths) for palms in datasets) else 1
+    theirs = stored.network.spec if stored else None
+    is_colour = config.colour == "rgb" or (
+        config.colour == "auto" and ((theirs and theirs.channels == 3) or any(has_colour(p.paths) for p in datasets))
+    )
+    standardise = config.standardise
+    if standardise is None:
+        standardise = config.model.spectral and bool(is_colour or (theirs and theirs.cameras))
+    shape = config.size, 3 if is_colour else 1
+    spec = GeneratorSpec(
+        config.model, *shape, config.prediction, stretch=config.stretch, cameras=len(datasets) * standardise
+    )
     torch.manual_seed(seed)
-    generator = build_generator(GeneratorSpec(config.model, config.size, channels, config.prediction))
+    generator = build_generator(spec)
     if stored is None:
         return Stored(generator)
-    _require_convertible(stored.network.spec, generator.spec, init, {"model.dropout"})
-    generator.load_state_dict(stored.network.state_dict())
+    convertible = {"model.dropout", "size", "stretch", "cameras", *["colour"] * bool(is_colour and spec.model.spectral)}
+    _require_convertible(theirs, spec, init, convertible)
+    _carry_over(stored.network, generator)
     return replace(stored, network=generator)
+
+
+def _carry_over(source: Generator, target: Generator) -> None:
+    """The weights alone: the new data's statistics are measured afresh."""
+    tensors = source.unet.state_dict()
+    if source.spec.channels < target.spec.channels:
+        # Grey becomes the first colour axis of the DCT, (1, 1, 1) / √3, and the other two start at zero.
+        pixels, creases = tensors["down.0.0.weight"].chunk(2, dim=1)
+        tensors["down.0.0.weight"] = torch.cat([*[pixels / math.sqrt(3)] * 3, creases], dim=1)
+        tensors |= {name: torch.cat([tensors[name] / math.sqrt(3)] * 3) for name in ("out.2.weight", "out.2.bias")}
+    target.unet.load_state_dict(tensors)
+    if isinstance(source, CameraPrecond) and isinstance(target, CameraPrecond):
+        as_many = source.spec.cameras == target.spec.cameras
+        target.embeddings.data.copy_(source.embeddings if as_many else source.embeddings.mean(0))
 
 
 def starting_recogniser(spec: RecogniserSpec, init: str | None, seed: int) -> Stored[Recogniser]:

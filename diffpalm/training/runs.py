@@ -41,17 +41,19 @@ def train_generator(config: TrainDiffusionConfig, sampling: GenerateConfig) -> O
 
     def train(folder: Path) -> dict[str, Any]:
         with training_data(datasets, config.held_out, start.network.shape, runtime, folder, labelled=False) as data:
-            task = GeneratorTask(start.network, data.images, config.denoising, config.loop)
-            if not start.training:
-                task.fit_statistics()
+            task = GeneratorTask(start.network, data, config.denoising, config.loop)
+            task.fit_statistics()
             sampler = build_sampler(sampling.sampler, sampling.steps)
-            validator = GeneratorValidator(task, data.held_out_images, sampler, folder)
+            validator = GeneratorValidator(task, data, sampler, folder)
             trainer = Trainer(task, validator, config.loop, config.steps, runtime)
             return {"training": trainer.run(folder / GENERATOR_FILE, start.lineage | data.lineage)}
 
     digests = runtime.on_main(lambda: [palms.digest() for palms in datasets])
+    cameras = {"cameras": count} if (count := start.network.spec.cameras) else {}  # what standardise=null came to
     init = config.init and digest_named("init", config.init, GENERATOR_FILE)
-    output = Output("train_diffusion", config, "generator", (*DATA_KEYS, "micro_batch"), data=digests, init=init)
+    output = Output(
+        "train_diffusion", config, "generator", (*DATA_KEYS, "micro_batch"), data=digests, init=init, **cameras
+    )
     output.produce(train, GENERATOR_FILE, runtime.on_main)
     return output
 

@@ -21,10 +21,10 @@ import diffpalm
 from diffpalm.artifacts.lineage import Lineage
 from diffpalm.artifacts.models import load_generator
 from diffpalm.composer import load_config
+from diffpalm.diffusion.cameras import build_generator
 from diffpalm.diffusion.config import OFFICIAL_SPEC, T
 from diffpalm.diffusion.generator import Generator
 from diffpalm.diffusion.noise import SharedNoise
-from diffpalm.diffusion.preconditioners import build_generator
 from diffpalm.diffusion.samplers import build_sampler
 from diffpalm.generation.config import GenerateConfig
 from diffpalm.generation.synthesis import best_batch_size
@@ -134,7 +134,7 @@ def stored_images(work: Path, count: int, classes: np.ndarray) -> TrainingData:
     from diffpalm.data.images import read_batches
 
     images = np.concatenate(list(read_batches(find_images(work / f"n{count}"), 128, 1)))
-    return TrainingData(images, classes, False, images[:0], classes[:0], False, Lineage())
+    return TrainingData(images, classes, False, images[:0], classes[:0], False, Lineage(), [count])
 
 
 def train_diffusion(work: Path) -> None:
@@ -148,7 +148,7 @@ def train_diffusion(work: Path) -> None:
     start_runtime(config.runtime)
     data = stored_images(work, 200, np.arange(200))
     for title, runtime in (("Eager", RUNTIME), ("Compiled", COMPILED)):
-        task = GeneratorTask(load_generator(GENERATE.generator).network, data.images, config.denoising, config.loop)
+        task = GeneratorTask(load_generator(GENERATE.generator).network, data, config.denoising, config.loop)
         rate = (
             config.loop.batch_size / step_times(task, config.loop, 13 + steps, runtime)[13:].mean()
         )  # past the first epoch

@@ -6,8 +6,9 @@ from omegaconf import OmegaConf
 
 from diffpalm.artifacts.paths import ASSETS, PRIOR_FILE
 from diffpalm.artifacts.priors import read_fit
-from diffpalm.composer import CONFIGS
+from diffpalm.composer import CONFIGS, compose
 from diffpalm.creases.drawing import Stroke, draw, strands
+from diffpalm.creases.extraction import CREASE_SHARE
 from diffpalm.creases.priors import crease_sampler, joint_lines, polynomial_lines
 
 FIT, _ = read_fit(ASSETS / PRIOR_FILE)
@@ -64,3 +65,15 @@ def test_joint_lines_cross_far_less_often_than_independent_ones():
         return np.mean([crosses(prior(np.random.default_rng(seed), FIT, 1)) for seed in range(400)])
 
     assert share(joint_lines) < 0.6 * share(polynomial_lines)
+
+
+def test_hands_are_as_dense_as_real_crease_maps_and_of_both_sides():
+    fit = read_fit(ASSETS / PRIOR_FILE)[0]
+    options = compose("generate", {"prior": "hand"})["prior"]
+    left, mixed = (
+        np.stack([crease_sampler(options | {"right_hands": share}, fit, 1, 0)(i, 64) for i in range(60)])
+        for share in (0, 0.5)
+    )
+    assert 1 - left.mean() / 255 == pytest.approx(CREASE_SHARE, abs=0.02)
+    same, mirrored = (np.abs(mixed - view.astype(int)).mean((1, 2, 3)) < 2 for view in (left, left[..., ::-1]))
+    assert (same ^ mirrored).all() and 20 < mirrored.sum() < 40

@@ -5,10 +5,10 @@ import pytest
 import torch
 
 from diffpalm.composer import load_config
+from diffpalm.diffusion.cameras import build_generator
 from diffpalm.diffusion.config import GeneratorSpec, Sharing, T, UNetConfig
 from diffpalm.diffusion.generator import Prediction
 from diffpalm.diffusion.noise import SharedNoise
-from diffpalm.diffusion.preconditioners import build_generator
 from diffpalm.diffusion.samplers import ancestral, build_sampler
 from diffpalm.diffusion.schedule import sampling_times
 from diffpalm.diffusion.spectrum import dct, idct
@@ -22,7 +22,7 @@ SHAPE = (1, 32, 32)
 def ideal_denoiser(variance, spectral):
     """For independent N(0, variance) pixels."""
     generator = build_generator(GeneratorSpec(UNetConfig([32], 1, 4, [], False, spectral, 0.0), 32, 1, "v"))
-    generator.fit_statistics([idct(torch.full((1, *SHAPE), variance**0.5))])
+    generator.fit_statistics([idct(torch.full((1, *SHAPE), variance**0.5))], None)
     gains = KEPT**0.5 * variance / (KEPT * variance + 1 - KEPT)
     generator.forward = lambda noisy, t, creases: Prediction(noisy * gains[t[0]])
     return generator

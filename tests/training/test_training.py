@@ -7,10 +7,11 @@ from pathlib import Path
 import numpy as np
 import pytest
 import torch
-from PIL import Image
+from PIL import Image, ImageFilter
 from safetensors.torch import load_file
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
+import diffpalm
 from diffpalm.artifacts.models import load_generator, load_recogniser
 from diffpalm.artifacts.output import read_manifest
 from diffpalm.composer import load_config
@@ -120,14 +121,56 @@ def test_a_time_budget_replaces_the_step_count(run, generator_training, tmp_path
     assert summary(tmp_path / "g")["steps"] < 1000
 
 
-def test_colour_photos_with_any_names_train_a_colour_generator(run, generator_training, tmp_path):
-    (tmp_path / "photos").mkdir()
-    for name in "abc":
-        Image.fromarray(np.random.default_rng(0).integers(256, size=(40, 50, 3), dtype=np.uint8)).save(
-            tmp_path / "photos" / f"{name}.jpg"
-        )
-    run(*generator_training, "data=photos", "steps=1", "out=g")
-    assert load_generator("g").network.shape == (3, 32, 32)
+def tinted(palms, folder, tint):
+    """Any names will do for a generator."""
+    folder.mkdir()
+    for number, path in enumerate(sorted(palms.glob("*/*.png"))):
+        pixels = (np.array(Image.open(path))[..., None] / 4 + 96 + number) / 128 * tint
+        Image.fromarray(pixels.clip(0, 255).astype(np.uint8)).save(folder / f"photo{number}.jpg", quality=95)
+    return folder
+
+
+@pytest.mark.parametrize("from_grey", [False, True])
+def test_a_colour_generator_makes_the_hues_of_its_cameras(
+    run, generator_training, generator, palms, tmp_path, from_grey
+):
+    tints = np.array([[150, 95, 60], [170, 150, 140], [120, 120, 120]])
+    folders = [tinted(palms, tmp_path / name, tint) for name, tint in zip("abc", tints, strict=True)]
+    run(
+        *generator_training,
+        f"data=[{','.join(map(str, folders))}]",
+        "steps=2",
+        *[f"init={generator}"] * from_grey,
+        "out=g",
+    )
+    images = diffpalm.load_generator("g").generate(12, 2).float()
+    means = images.mean((1, 3, 4)).numpy()
+    np.testing.assert_allclose(means / means[:, :1], np.tile(tints / tints[:, :1], (4, 1)), atol=0.03)
+    assert means[::3, 0].std() > 3  # palms differ in tone
+    assert (images[0::3, :, 0] > images[0::3, :, 1]).all() and (images[2::3].diff(dim=2).abs() <= 1).all()
+    only_second = diffpalm.load_generator("g", cameras=[2], colour="grey").generate(2, 1)
+    assert only_second.shape == (2, 1, 1, 32, 32) and only_second.float().mean() > 115
+    run(
+        "personalize",
+        "data=a",
+        "naming=single",
+        "identities=1-1",
+        "family.generator=g",
+        "steps=2",
+        "prior_images=2",
+        "samples=1",
+        "out=p",
+    )
+    red, green, _ = np.array(Image.open("p/images/0000001/0001.png")).mean((0, 1))
+    assert green / red == pytest.approx(95 / 150, abs=0.03)
+
+
+def test_init_measures_the_new_cameras_spectrum(run, generator_training, generator, palms, tmp_path):
+    for path in shutil.copytree(palms, tmp_path / "soft").glob("*/*.png"):
+        Image.open(path).filter(ImageFilter.GaussianBlur(3)).save(path)
+    run(*generator_training, "data=soft", f"init={generator}", "steps=1", "out=g")
+    sharp, soft = (weights(folder)["power"][:, 16:, 16:].mean() for folder in (generator, tmp_path / "g"))
+    assert soft < sharp / 10
 
 
 def test_a_corrupt_image_is_named_and_the_folder_stays_usable(run, refused, training, palms, tmp_path):

@@ -1,0 +1,125 @@
+"""A generator for colour, and for several cameras at once.
+
+Skin tone and exposure are a few numbers that would take most of the power, and that a zero-mean model gets wrong:
+to it the opposite hue is as likely. So the network learns standardised images, and what was taken out is drawn back
+from a Gaussian that was fitted to each camera. A look is the camera's index, then that tone: the log of each
+channel's mean, the log contrast, how each channel follows the luminance, and the log size of the colour that is left.
+"""
+
+import copy
+import math
+from collections.abc import Iterable, Sequence
+from typing import Self
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from diffpalm.diffusion.config import GeneratorSpec
+from diffpalm.diffusion.generator import Denoiser, Generator, Prediction
+from diffpalm.diffusion.noise import SharedNoise
+from diffpalm.diffusion.preconditioners import LEAST_POWER, EpsilonPrecond, SpectralPrecond, VPrecond
+from diffpalm.diffusion.spectrum import dct, idct
+from diffpalm.pixels import to_grey
+
+_CONTRAST = 0.25  # of a standardised image, so that the samplers' clamp lies at four deviations
+_CHROMA, _LEAST_CHROMA = 0.05, 0.004  # the colour that is left, after and before; grey images have none
+_BLACK = 0.02  # keeps the log of a dark channel finite
+_SAMPLES_SHARE = 0.15  # of a look's variance, which is drawn for each sample; the rest belongs to the palm
+_FARTHEST = 2.0  # deviations; real tones lie on a curve, and a Gaussian's tails leave it
+_MEAN_FREQUENCIES = 8  # finer detail of the mean image would be that of single palms
+_LOSS_SHARES = (0.8, 0.1, 0.1)  # luminance carries the palm
+
+
+class CameraPrecond(SpectralPrecond):
+    """The spectral preconditioner, with a mean image, a spectrum and an embedding for each camera."""
+
+    mean: Tensor
+    tone_mean: Tensor
+    tone_factor: Tensor
+    _looks: Tensor
+
+    def __init__(self, spec: GeneratorSpec) -> None:
+        super().__init__(spec)
+        self.embeddings = nn.Parameter(torch.zeros(spec.cameras, self.unet.time_width))
+        self.power = torch.ones(spec.cameras, *self.shape)
+        self.register_buffer("mean", torch.zeros(spec.cameras, *self.shape))
+        self.register_buffer("tone_mean", torch.zeros(spec.cameras, tones := 2 * spec.channels + 2))
+        self.register_buffer("tone_factor", torch.zeros(spec.cameras, tones, tones))
+
+    @property
+    def spectrum(self) -> Tensor:
+        return self.power[self._cameras]
+
+    def condition(self) -> Tensor:
+        return self.embeddings[self._cameras]
+
+    def precondition(self, network: Denoiser, noisy: Tensor, alpha_t: Tensor, sigma_t: Tensor) -> Prediction:
+        mean = self.mean[self._cameras]
+        return Prediction(mean + super().precondition(network, noisy - alpha_t * mean, alpha_t, sigma_t).clean)
+
+    def weighted_error(self, v_error: Tensor, alpha_t: Tensor, sigma_t: Tensor) -> Tensor:
+        error = super().weighted_error(v_error, alpha_t, sigma_t)
+        return error * (3 * error.new_tensor(_LOSS_SHARES)).sqrt().view(3, 1, 1) if self.spec.channels == 3 else error
+
+    def fit_statistics(self, batches: Iterable[Tensor], looks: Tensor, camera: int = 0) -> None:
+        moments = torch.stack([torch.stack([x.mean(0), x.square().mean(0)]) for x in map(dct, batches)])
+        first, second = moments.mean(0)
+        mean = torch.zeros_like(first)
+        mean[:, :_MEAN_FREQUENCIES, :_MEAN_FREQUENCIES] = first[:, :_MEAN_FREQUENCIES, :_MEAN_FREQUENCIES]
+        self.mean[camera], self.power[camera] = idct(mean), (second - mean**2).clamp_min(LEAST_POWER)
+        tones = looks[:, 1:].double().cpu()
+        variances, axes = torch.linalg.eigh(torch.cov(tones.T, correction=0))  # a grey camera's is singular
+        self.tone_mean[camera], self.tone_factor[camera] = tones.mean(0), axes * variances.clamp_min(0).sqrt()
+
+    def normalise(self, images: Tensor) -> Tensor:
+        return _standardised(images)[0]
+
+    def looks_of(self, images: Tensor, cameras: Tensor | None = None) -> Tensor:
+        """Without `cameras`, each image gets the one whose tones are nearest."""
+        tones = _standardised(images)[1]
+        cameras = torch.cdist(tones, self.tone_mean.to(tones)).argmin(1) if cameras is None else cameras
+        return torch.cat([cameras.to(tones)[:, None], tones], dim=1)
+
+    def draw_looks(self, noise: SharedNoise, cameras: Sequence[int] | None = None) -> Tensor:
+        """Each identity has one of `cameras`, in turn."""
+        choices = np.array(range(self.spec.cameras) if cameras is None else cameras)
+        chosen = torch.from_numpy(choices[(np.array(noise.identities) - 1) % len(choices)])
+        palm, sample = (noise.beside(self.tone_mean.shape[1], shared) for shared in (True, False))
+        normal = (math.sqrt(1 - _SAMPLES_SHARE) * palm + math.sqrt(_SAMPLES_SHARE) * sample).clamp(
+            -_FARTHEST, _FARTHEST
+        )
+        tones = self.tone_mean[chosen] + (self.tone_factor[chosen] @ normal[..., None])[..., 0]
+        return torch.cat([chosen.to(tones)[:, None], tones], dim=1)
+
+    def with_looks(self, looks: Tensor) -> Self:
+        bound = copy.copy(self)
+        bound._looks = looks
+        return bound
+
+    def restore(self, samples: Tensor) -> Tensor:
+        channels, grey = self.spec.channels, to_grey(samples)
+        means, contrast, slopes, chroma = self._looks[:, 1:, None, None].split([channels, 1, channels, 1], dim=1)
+        varying = contrast.exp() * slopes * grey / _CONTRAST + chroma.exp() * (samples - grey) / _CHROMA
+        return (varying + 2 * (means.exp() - _BLACK) - 1).clamp(-1, 1)
+
+    @property
+    def _cameras(self) -> Tensor:
+        return self._looks[:, 0].long()
+
+
+def _standardised(images: Tensor) -> tuple[Tensor, Tensor]:
+    """The images, and their tones. Creases are darker and redder together, so that much colour counts as luminance."""
+    centred = images - (means := images.mean((2, 3), keepdim=True))
+    contrast = to_grey(centred).square().mean((1, 2, 3), keepdim=True).sqrt().clamp_min(1e-3)
+    luminance = to_grey(centred) / contrast
+    slopes = (centred * luminance).mean((2, 3), keepdim=True) / contrast
+    rest = centred - slopes * contrast * luminance
+    chroma = rest.std((1, 2, 3), keepdim=True).clamp_min(_LEAST_CHROMA)
+    tones = torch.cat([(means / 2 + 0.5 + _BLACK).log(), contrast.log(), slopes, chroma.log()], dim=1)
+    return _CONTRAST * luminance + _CHROMA * rest / chroma, tones.flatten(1)
+
+
+def build_generator(spec: GeneratorSpec) -> Generator:
+    spectral = CameraPrecond if spec.cameras else SpectralPrecond
+    return (spectral if spec.model.spectral else {"v": VPrecond, "eps": EpsilonPrecond}[spec.prediction])(spec)

@@ -1,0 +1,58 @@
+import numpy as np
+import pytest
+import torch
+
+from diffpalm.diffusion.cameras import build_generator
+from diffpalm.diffusion.config import GeneratorSpec, Sharing, UNetConfig
+from diffpalm.diffusion.noise import SharedNoise
+from diffpalm.training.initialisation import _carry_over
+
+
+def generator(channels, cameras=0):
+    torch.manual_seed(0)
+    return build_generator(
+        GeneratorSpec(UNetConfig([32], 1, 2, [], False, True, 0.0), 16, channels, "v", cameras=cameras)
+    )
+
+
+@pytest.mark.parametrize("channels", [1, 3])
+def test_a_look_restores_what_standardising_took(channels):
+    network = generator(channels, cameras=1)
+    images = 0.3 * torch.rand(5, channels, 16, 16) + torch.rand(5, channels, 1, 1) - 0.7
+    standard = network.normalise(images)
+    torch.testing.assert_close(network.with_looks(network.looks_of(images)).restore(standard), images)
+    torch.testing.assert_close(network.normalise(0.5 * images - 0.2), standard, atol=1e-5, rtol=0)
+
+
+def test_the_mean_image_is_the_estimate_from_pure_noise():
+    network = generator(1, cameras=2)
+    ramp = torch.linspace(-0.5, 0.5, 16).expand(64, 1, 16, 16)
+    for camera, sign in enumerate((1, -1)):
+        network.fit_statistics([sign * ramp + 0.01 * torch.randn_like(ramp)], network.looks_of(ramp), camera)
+    bound = network.with_looks(network.looks_of(ramp[:2], torch.tensor([1, 0])))
+    estimate = bound(torch.randn(2, 1, 16, 16), torch.tensor([999, 999]), ramp[:2]).clean
+    torch.testing.assert_close(estimate, torch.stack([-ramp[0], ramp[0]]), atol=0.02, rtol=0)
+
+
+def test_a_palm_keeps_its_tone_in_any_batch():
+    network = generator(3, cameras=2)
+    network.tone_factor.copy_(torch.eye(8))
+
+    def looks(identities, samples):
+        return network.draw_looks(SharedNoise(Sharing(0), 3, identities, samples, network.shape))
+
+    first, second = (looks(range(1, 401), [sample] * 400) for sample in (1, 2))
+    assert np.corrcoef(first[:, 1:].ravel(), second[:, 1:].ravel())[0, 1] == pytest.approx(0.85, abs=0.03)
+    assert torch.equal(looks([7], [2])[0], second[6]) and torch.equal(first[:, 0], second[:, 0])
+
+
+@torch.no_grad()
+def test_a_grey_network_carries_over_to_colour():
+    grey, colour = generator(1), generator(3)
+    torch.nn.init.normal_(grey.unet.out[2].weight, std=0.1)
+    _carry_over(grey, colour)
+    noisy, creases, t = torch.randn(2, 1, 16, 16), torch.randn(2, 1, 16, 16), torch.tensor([10, 500])
+    expected = grey(noisy, t, creases).clean.expand(-1, 3, -1, -1) / 3**0.5
+    torch.testing.assert_close(
+        colour(noisy.expand(-1, 3, -1, -1) / 3**0.5, t, creases).clean, expected, atol=1e-4, rtol=0
+    )
