@@ -31,7 +31,10 @@ def main(config: CleanConfig) -> None:
     images = fingerprints([path for palms in datasets for path in palms.paths])
     cleaned = clean_files(Path(str(config.files)).expanduser(), *images)
     for path, incomplete in cleaned.items():
-        say(f"Cleaned {path}" + ("; some of its palms are not on record: run again with them as data=" * incomplete))
+        say(
+            f"Cleaned {path}"
+            + ("; some of its palms are not on record: name this file alone, with them as data=" * incomplete)
+        )
     say(f"{len(cleaned):,} files changed")
 
 

@@ -32,13 +32,18 @@ def clean_files(place: Path, digests: Sequence[bytes], thumbnails: np.ndarray) -
 
     cleaned = {}
     for path, record in records.items():
-        if path in old or (digests and lineages[path].incomplete):
+        if path in old:
             record["lineage"] = _recorded(lineages[path], digests, thumbnails).to_record()
-            if path in old and "subjects" in record:
+            if "subjects" in record:
                 subjects = map(Lineage.from_record, record["subjects"])
                 record["subjects"] = [_recorded(each, digests, thumbnails).to_record() for each in subjects]
-            rewrite(path, record)
-            cleaned[path] = record["lineage"]["incomplete"]
+        elif digests and place.is_file():  # no templates are left to tell, so the user's word counts, for one file
+            lineage = lineages[path]
+            record["lineage"] = replace(lineage, digests=lineage.digests.union(digests), incomplete=False).to_record()
+        else:
+            continue
+        rewrite(path, record)
+        cleaned[path] = record["lineage"]["incomplete"]
     return cleaned
 
 
@@ -54,19 +59,10 @@ def rewrite(path: Path, record: dict[str, Any]) -> None:
 
 
 def _recorded(lineage: Lineage, digests: Sequence[bytes], thumbnails: np.ndarray) -> Lineage:
-    """The images that its templates match. Once those are gone, all the images are taken on trust."""
-    if not digests:
+    """With the images that its templates match."""
+    if not (digests and lineage.incomplete and (known := lineage.knows(digests, thumbnails)).any()):
         return lineage
-    if not len(templates := lineage.version_1_templates):
-        return (
-            replace(lineage, digests=lineage.digests.union(digests), incomplete=False)
-            if lineage.incomplete
-            else lineage
-        )
-    known = lineage.knows(digests, thumbnails)
-    all_found = known.any() and matches(templates, hashes_in_every_orientation(thumbnails[known])).all()
-    return replace(
-        lineage,
-        digests=lineage.digests.union(itertools.compress(digests, known)),
-        incomplete=lineage.incomplete and not all_found,
-    )
+    unmatched = ~matches(lineage.version_1_templates, hashes_in_every_orientation(thumbnails[known]))
+    explained = len(lineage.digests.difference(digests))  # by the bundled palms, which the migration recorded
+    recorded = lineage.digests.union(itertools.compress(digests, known))
+    return replace(lineage, digests=recorded, incomplete=bool(unmatched.sum() > explained))

@@ -2,6 +2,7 @@
 
 import base64
 import hashlib
+import itertools
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -29,6 +30,7 @@ class Lineage:
     generated: Mapping[str, frozenset[str]] = field(default_factory=dict)  # identities, by what they were drawn from
     incomplete: bool = False  # it descends from a version 1 file, whose palms have no digests
     templates: np.ndarray = field(default_factory=_no_templates)  # never in the record
+    fitted: frozenset[bytes] = frozenset()  # those of the digests that a recogniser took gradients from
     version_1_templates: np.ndarray = field(default_factory=_no_templates)  # guard their own file, and go no further
 
     def __or__(self, other: "Lineage") -> "Lineage":
@@ -36,7 +38,8 @@ class Lineage:
         for source, names in other.generated.items():
             generated[source] = names | generated.get(source, frozenset())
         templates = np.unique(np.concatenate([self.templates, other.templates]), axis=0)
-        return Lineage(self.digests | other.digests, generated, self.incomplete or other.incomplete, templates)
+        incomplete = self.incomplete or other.incomplete
+        return Lineage(self.digests | other.digests, generated, incomplete, templates, self.fitted | other.fitted)
 
     @property
     def all_templates(self) -> np.ndarray:
@@ -59,17 +62,26 @@ class Lineage:
 
     def to_record(self) -> dict[str, Any]:
         return {
-            "digests": base64.b64encode(b"".join(sorted(self.digests))).decode(),
+            "digests": _encoded(self.digests),
+            "fitted": _encoded(self.fitted),
             "generated": {source: sorted(names) for source, names in sorted(self.generated.items())},
             "incomplete": self.incomplete,
         }
 
     @classmethod
     def from_record(cls, record: dict[str, Any]) -> "Lineage":
-        data = base64.b64decode(record["digests"])
         return cls(
-            frozenset(data[start : start + DIGEST_BYTES] for start in range(0, len(data), DIGEST_BYTES)),
+            _decoded(record["digests"]),
             {source: frozenset(names) for source, names in dict(record["generated"]).items()},
             record["incomplete"],
+            fitted=_decoded(record.get("fitted", "")),
             version_1_templates=as_templates(base64.b64decode(record.get("hashes", ""))),
         )
+
+
+def _encoded(digests: frozenset[bytes]) -> str:
+    return base64.b64encode(b"".join(sorted(digests))).decode()
+
+
+def _decoded(text: str) -> frozenset[bytes]:
+    return frozenset(map(bytes, itertools.batched(base64.b64decode(text), DIGEST_BYTES)))

@@ -9,8 +9,10 @@ from typing import Any
 
 from diffpalm.artifacts.paths import ASSETS
 
-# The templates of Tongji palms 1-300, which 0.1.0 bundled, and so most files that it wrote hold.
-_BUNDLED_TEMPLATES_SHA256 = "31933d8f0434505a932ba5b012769fe2345f87bffe70fd220d839d3ea8012bbf"
+# 0.1.0 bundled the templates of Tongji palms 1-300, so most files that it wrote hold them all, in sorted order.
+# They are recognised by digests of neighbouring pairs. Each pair joins two palms, and no one photo can match it.
+_BUNDLED_IMAGES = 6000
+_BUNDLED_PAIRS = {"53e7aa7d7df4df030e912f76", "5e8062994a0beb5b03cb610f", "08bfade0b75f8b51c78dfaa8"}
 _BUNDLED_DIGESTS = ASSETS / "tongji_1-300.digests"
 
 
@@ -31,19 +33,25 @@ def from_version_1(record: dict[str, Any], path: Path) -> None:
 
 def _lineage(old: dict[str, Any]) -> dict[str, Any]:
     """`hashes` stays in memory as the file's own guard, and `Lineage.to_record` never writes it."""
-    bundled = hashlib.sha256(old["hashes"].encode()).hexdigest() == _BUNDLED_TEMPLATES_SHA256
+    templates = base64.b64decode(old["hashes"])
+    count, pairs = len(templates) // 32, (templates[start : start + 64] for start in range(0, len(templates), 32))
+    bundled = count >= _BUNDLED_IMAGES and any(
+        hashlib.sha256(pair).hexdigest()[:24] in _BUNDLED_PAIRS for pair in pairs
+    )
     digests = base64.b64encode(_BUNDLED_DIGESTS.read_bytes() if bundled else b"").decode()
     # Any other name is that of a real folder that was copied into a dataset.
     generated = {
         key: [name for name in names if re.fullmatch(r"\d{7}", name)] for key, names in old["generated"].items()
     }
-    return old | {"digests": digests, "generated": generated, "incomplete": bool(old["hashes"]) and not bundled}
+    return old | {"digests": digests, "generated": generated, "incomplete": count > _BUNDLED_IMAGES * bundled}
 
 
 def _manifest(record: dict[str, Any], config: Path) -> None:
     record.pop("crease_files", None)
     if "fingerprint" in record:
         record["marked"] = False
+    if record["command"] == "evaluate":
+        record["complete"] = False  # so that it is scored again, under today's checks
     if record["command"] == "pipeline" and "scores" in record:
         record["settings"]["scores"] = record["scores"]
     if record["command"] == "train_recog" and config.is_file():

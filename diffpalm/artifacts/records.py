@@ -46,7 +46,7 @@ def migrate(record: Any, kind: Kind, path: Path) -> dict[str, Any]:
     try:
         if version < 2:
             from_version_1(record, path)
-    except (LookupError, TypeError, AttributeError) as error:
+    except (LookupError, TypeError, ValueError, AttributeError) as error:
         raise InputError(f"{path} is damaged: {first_line(error)}") from error
     return record | stamped(kind)
 

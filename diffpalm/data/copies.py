@@ -1,5 +1,6 @@
 """Copies of one image in a dataset. Within an identity they flatter every score, and across two they ruin it."""
 
+import hashlib
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -8,6 +9,7 @@ from scipy.spatial import KDTree
 
 from diffpalm.data.datasets import Palms, joint_classes
 from diffpalm.data.fingerprints import fingerprints
+from diffpalm.data.naming import Label
 from diffpalm.errors import InputError
 from diffpalm.runtime.config import note
 
@@ -17,6 +19,7 @@ _LIKELY_COPY = 1.1  # a JPEG at quality 50, but also a few photos that were take
 _ONE_PALM = 2.0  # a third of the least between two palms
 _MOST_BURSTS = 0.25  # the share of a dataset that bursts can explain
 _OF_CONTRAST = 0.2  # nearly blank images are close without being copies
+_TWO_OWNERS = "are one image under two identities: merge those, or remove one"
 
 
 def without_copies(palms: Palms) -> Palms:
@@ -42,7 +45,7 @@ def require_distinct_identities(datasets: Sequence[Palms]) -> None:
 def _require_one_owner(paths: Sequence[Path], classes: np.ndarray, earlier: np.ndarray, later: np.ndarray) -> None:
     for pair in np.flatnonzero(classes[earlier] != classes[later])[:1]:
         both = f"{paths[earlier[pair]]} and {paths[later[pair]]}"
-        raise InputError(f"{both} are one image under two identities: merge those, or remove one")
+        raise InputError(f"{both} {_TWO_OWNERS}")
 
 
 def _near_pairs(paths: Sequence[Path]) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -62,3 +65,18 @@ def _near_pairs(paths: Sequence[Path]) -> tuple[np.ndarray, np.ndarray, np.ndarr
     distances = np.sqrt(np.square(ours - thumbnails[earlier]).mean((1, 2)))
     near = (distances <= _ONE_PALM) & (distances < _OF_CONTRAST * ours.std((1, 2)))
     return earlier[near], later[near], distances[near]
+
+
+def distinct_rows(values: np.ndarray, labels: Sequence[Label], names: Sequence[str], path: Path) -> list[int]:
+    """The same for another method's results, where equal rows come from one image. Coarse codes may agree by chance."""
+    first: dict[bytes, int] = {}
+    kept = []
+    for row, numbers in enumerate(values):
+        original = first.setdefault(hashlib.sha256(numbers.tobytes()).digest(), row)
+        if original == row or len(np.unique(numbers)) <= 3:
+            kept.append(row)
+        elif labels[original].identity != labels[row].identity:
+            raise InputError(f"{path}: {names[original]} and {names[row]} {_TWO_OWNERS}")
+    if len(kept) < len(values):
+        note(f"{len(values) - len(kept):,} rows of {path} repeat others and are left out")
+    return kept

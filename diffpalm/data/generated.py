@@ -39,7 +39,10 @@ class DatasetFolder:
         self.output, self.root, self.fingerprint = output, output.folder, digest_value(output.settings)
 
     def record_plan(self, ids: int, samples: int, lineage: Lineage, **more: Any) -> None:
-        marked = read_manifest(self.root).get("marked", True)  # images of format version 1 carry no mark
+        earlier = read_manifest(self.root)
+        marked = earlier.get("marked", True)  # images of format version 1 carry no mark
+        if "lineage" in earlier and not (recorded := Lineage.from_record(earlier["lineage"])).incomplete:
+            lineage = recorded  # the same inputs, but `clean` may have added their palms
         origin = {"fingerprint": self.fingerprint, "marked": marked, "lineage": lineage.to_record()}
         self.output.record(complete=False, ids=ids, samples=samples, **more, **origin)
 

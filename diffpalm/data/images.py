@@ -50,7 +50,7 @@ def _upright(image: Any, mode: str) -> Image.Image:
 def _from_16_bits(values: np.ndarray) -> Image.Image:
     brightest = int(values.max())
     require(values.min() >= 0 and brightest < 2**16, "its pixels do not fit 16 bits")
-    bits = next(bits for bits in (8, 12, 16) if brightest < 2**bits)  # cameras store fewer bits unscaled
+    bits = next(bits for bits in (8, 10, 12, 14, 16) if brightest < 2**bits)  # cameras store fewer bits unscaled
     return Image.fromarray((values >> (bits - 8)).astype(np.uint8))
 
 

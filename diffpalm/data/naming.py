@@ -47,15 +47,14 @@ def _tongji(path: str) -> Label | None:
 
 
 _SESSION = re.compile(r"(?:^|[-_ ])(?:session|sess|day|visit)[-_ ]?(\d+)", re.IGNORECASE)
-_SPLIT = re.compile(r"train(ing)?|test(ing)?|val(idation)?|gallery|probe|query", re.IGNORECASE)
 
 
 def _folders(path: str) -> Label | None:
-    """A session or a split in the path does not make another palm."""
+    """A session in the path does not make another palm."""
     folders = path.split("/")[1:-1]
     session = next(filter(None, map(_SESSION.search, folders)), None)
     named = [name for folder in folders if (name := _SESSION.sub("", folder).strip("-_ ") if session else folder)]
-    identity = "/".join([name for name in named if not _SPLIT.fullmatch(name)] or named)
+    identity = "/".join(named)
     return Label(identity, session and _unpadded(session[1])) if identity else None
 
 
@@ -108,6 +107,12 @@ def apply_rule(naming: str, paths: Sequence[str]) -> list[Label]:
             raise InputError(f"{path} does not fit naming={naming}")
         labels.append(label)
     if naming == "folders":
+        spellings: dict[str, str] = {}  # sessions are named on different days, as p01 and P1
+        for row, (identity, session) in enumerate(labels):
+            if session:
+                labels[row] = Label(
+                    spellings.setdefault(re.sub(r"(?<!\d)0+(?=\d)", "", identity.lower()), identity), session
+                )
         _require_unrepeated(dict.fromkeys(label.identity for label in labels))
     return labels
 

@@ -1,8 +1,8 @@
 """The lineage of a dataset, and whether weights have seen its palms."""
 
 import functools
-import itertools
 import operator
+import re
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import replace
@@ -10,10 +10,12 @@ from typing import Any
 
 import numpy as np
 
+from diffpalm.artifacts.files import digest_value
 from diffpalm.artifacts.lineage import Lineage
 from diffpalm.artifacts.templates import image_hashes
 from diffpalm.data.datasets import Palms
 from diffpalm.data.fingerprints import fingerprints
+from diffpalm.diffusion.config import T
 from diffpalm.errors import require
 from diffpalm.runtime.config import note
 
@@ -55,8 +57,12 @@ def seen_by(lineage: Lineage, palms: Palms) -> np.ndarray:
         return named or bool((subject := _subject(manifest, number)) and lineage.overlaps(subject))
 
     known = {number for number in _generated_identities(palms) if palms.manifest and knows(palms.manifest, number)}
+    if palms.manifest and any(re.fullmatch(r"\w{64}", source) for source in lineage.generated):
+        # Version 1 knew a dataset only by the digest of all its settings.
+        for steps in range(2, T + 1):
+            known.update(lineage.generated.get(digest_value(palms.manifest["settings"] | {"steps": steps}), ()))
     seen, real = np.array([path.parent.name in known for path in palms.paths], bool), ~palms.generated()
-    seen[real] = lineage.knows(*fingerprints(palms.take(np.flatnonzero(real)).paths))
+    seen[real] |= lineage.knows(*fingerprints(palms.take(np.flatnonzero(real)).paths))
     return seen
 
 
@@ -71,7 +77,9 @@ def require_unseen(lineage: Lineage, palms: Palms, owner: str, remedy: str) -> N
 
 
 def _generated_identities(palms: Palms) -> set[str]:
-    return {path.parent.name for path in itertools.compress(palms.paths, palms.generated())}
+    """By their folders, so that images which were saved again, and lost their marks, are still known."""
+    names = {path.parent.name for path in palms.paths} if palms.manifest else set()
+    return {name for name in names if re.fullmatch(r"\d{7}", name) and 0 < int(name) <= (palms.manifest or {})["ids"]}
 
 
 def _names(manifest: dict[str, Any], number: str) -> list[tuple[str, str]]:

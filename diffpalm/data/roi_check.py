@@ -12,7 +12,7 @@ from diffpalm.pixels import to_neg1_pos1
 from diffpalm.recognition.palm_check import NO_PALM, WHOLE_HAND
 
 _SAMPLE = 200
-_SURE = 0.7
+SURE = 0.7
 _MOST_WRONG = 0.15  # the network is wrong about a few images of any camera
 _ROTATE_KEYS = {"validation.data": "validation.rotate", "real": "real_rotate", "unseen": "real_rotate"}
 
@@ -42,8 +42,8 @@ def classify_rois(read: Callable[[int], np.ndarray]) -> np.ndarray:
 
 def require_upright(probabilities: np.ndarray, names: Sequence[object], rotate: int, key: str) -> None:
     """The images were classified after `rotate` was applied."""
-    found = np.where(probabilities.max(axis=1) > _SURE, probabilities.argmax(axis=1), NO_PALM)
-    counts, most = np.bincount(found, minlength=6), max(1, _MOST_WRONG * len(found))
+    found = np.where(probabilities.max(axis=1) > SURE, probabilities.argmax(axis=1), NO_PALM)
+    counts, most = np.bincount(found, minlength=6), _MOST_WRONG * len(found)
     rotate_key = _ROTATE_KEYS.get(key, "rotate")
     switch = f" (or set {rotate_key.removesuffix('rotate').removesuffix('real_')}check_rois=false)" * (key != "avoid")
     if counts[WHOLE_HAND] > most:
@@ -52,6 +52,6 @@ def require_upright(probabilities: np.ndarray, names: Sequence[object], rotate: 
     if counts[1:4].sum() > most:
         turns = 1 + int(counts[1:4].argmax())
         example = names[int(probabilities[:, turns].argmax())]
-        alike = counts[:4].sum() - counts[turns] <= _MOST_WRONG * len(found)
+        alike = counts[:4].sum() - counts[turns] <= most
         remedy = f"set {rotate_key}={(rotate + 90 * turns) % 360}" if alike else "turn them all alike"
         raise InputError(f"the fingers do not point up in ROIs of {key}=, such as {example}: {remedy}{switch}")

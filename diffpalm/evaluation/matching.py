@@ -11,8 +11,8 @@ import numpy as np
 from tqdm import tqdm
 
 from diffpalm.data.images import fit_photo, read_photo
-from diffpalm.data.roi_check import classify_rois, require_upright
-from diffpalm.errors import InputError
+from diffpalm.data.roi_check import SURE, classify_rois, require_upright
+from diffpalm.errors import InputError, require
 from diffpalm.evaluation.config import VerifyConfig
 from diffpalm.evaluation.embedding import describe_images
 from diffpalm.recognition.palm_check import WHOLE_HAND
@@ -58,6 +58,8 @@ class PalmReader:
         if checked and self.config.check_rois:
             names, probabilities = zip(*checked, strict=True)
             require_upright(np.stack(probabilities), names, self.rotate, "gallery")
+            turned = probabilities[0][1:4].max() > SURE and (names[0] is images[0] or not isinstance(images[0], Path))
+            require(not turned, f"the fingers do not point up in {names[0]}: turn it as the gallery lies")
         rois = [roi for roi in found if not isinstance(roi, str)]
         embeddings = iter(describe_images(self.recogniser, np.stack(rois))[0] if rois else ())
         return [Template(None, roi) if isinstance(roi, str) else Template(next(embeddings)) for roi in found]

@@ -10,6 +10,7 @@ import numpy as np
 
 from diffpalm.artifacts.paths import RECOGNISER_FILE
 from diffpalm.data.config import Source
+from diffpalm.data.copies import distinct_rows
 from diffpalm.data.datasets import Palms, open_datasets
 from diffpalm.data.naming import Label
 from diffpalm.data.pair_lists import PairList
@@ -61,7 +62,7 @@ def embeddings_trials(path: Path, datasets: Sequence[Palms], config: EvaluateCon
     values = (file := ExternalFile.read(path)).numbers("embeddings", 2)
     lengths = np.abs(values).max(axis=1)
     require(lengths.all(), f'{path}: row {lengths.argmin()} of "embeddings" is all zeros, and has no cosine')
-    return _row_trials(file, len(values), datasets, config, lambda rows, *groups: cosine_pairs(values[rows], *groups))
+    return _row_trials(file, values, datasets, config, lambda rows, *groups: cosine_pairs(values[rows], *groups))
 
 
 def scores_trials(path: Path, datasets: Sequence[Palms], config: EvaluateConfig) -> list[Trial]:
@@ -73,21 +74,28 @@ def scores_trials(path: Path, datasets: Sequence[Palms], config: EvaluateConfig)
         values = file.numbers("scores", 2)
         require(len(values) == values.shape[1], f'{path}: "scores" must be square, got {values.shape}')
         trials = _row_trials(
-            file, len(values), datasets, config, lambda rows, *groups: matrix_pairs(values[np.ix_(rows, rows)], *groups)
+            file, values, datasets, config, lambda rows, *groups: matrix_pairs(values[np.ix_(rows, rows)], *groups)
         )
     return [replace(trial, scores_file=path) for trial in trials]
 
 
 def _row_trials(
-    file: ExternalFile, count: int, datasets: Sequence[Palms], config: EvaluateConfig, pairs: Callable[..., Pairs]
+    file: ExternalFile,
+    values: np.ndarray,
+    datasets: Sequence[Palms],
+    config: EvaluateConfig,
+    pairs: Callable[..., Pairs],
 ) -> list[Trial]:
     """A file with a row for each image, labelled by itself or by `datasets`."""
+    count = len(values)
     sets: list[Any] = [(p.name, file.rows_of(p, count), p.labels, p.relative_paths()) for p in datasets]
     sets = sets or [(file.path.stem, np.arange(count), file.labels(count), [f"row {row}" for row in range(count)])]
-    return [
-        Trial(name, functools.partial(pairs, rows, *_groups(name, labels, config)), labels, images)
-        for name, rows, labels, images in sets
-    ]
+    trials = []
+    for name, rows, labels, images in sets:
+        kept = distinct_rows(values[rows], labels, images, file.path)
+        labels, images = ([column[row] for row in kept] for column in (labels, images))
+        trials.append(Trial(name, functools.partial(pairs, rows[kept], *_groups(name, labels, config)), labels, images))
+    return trials
 
 
 def _open_rois(sources: Sequence[Source]) -> list[Palms]:

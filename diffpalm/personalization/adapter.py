@@ -1,6 +1,7 @@
 """One LoRA adapter on a frozen network, trained afresh for each identity."""
 
 import math
+import statistics
 from collections.abc import Sequence
 
 import torch
@@ -14,6 +15,8 @@ from diffpalm.personalization.config import PersonalizeConfig
 from diffpalm.personalization.family import Example, Family
 from diffpalm.personalization.objectives import OBJECTIVES, booth_loss
 from diffpalm.runtime.seeding import torch_stream
+
+_DIVERGED = 1.5  # the identity term may cost some accuracy, but not this much
 
 
 class Adapter:
@@ -50,6 +53,7 @@ class Adapter:
     ) -> int:
         """Each step takes one image of the identity and one prior image. Returns how many had an identity term."""
         self.reset(seed)
+        start = _probe(family, own[0], priors[0])
         weights = list(self.weights.values())
         optimiser = torch.optim.AdamW(weights, config.lr, weight_decay=config.weight_decay, fused=True)
         stream, recognised = torch_stream(seed), 0
@@ -68,4 +72,17 @@ class Adapter:
             scaler.update()
             optimiser.zero_grad()
             recognised += loss.has_identity_term
+        end = _probe(family, own[0], priors[0])
+        require(
+            end <= _DIVERGED * start, f"an adapter has diverged: its error rose from {start:.3g} to {end:.3g}. Lower lr"
+        )
         return recognised
+
+
+@torch.no_grad()
+def _probe(family: Family, own: Example, prior: Example) -> float:
+    """The squared error of the estimates, at fixed times and noise. Unlike the loss, it feels wrong shading."""
+    clean = torch.stack([own.clean, prior.clean])
+    noise = torch.randn(clean.shape, generator=torch_stream(0)).to(clean)
+    estimates = (family.diffusion_loss([own, prior], torch.tensor([t, t]), noise)[1] for t in (300, 600, 900))
+    return statistics.geometric_mean(float((each - clean).square().mean()) for each in estimates)

@@ -13,7 +13,7 @@ from diffpalm.artifacts.lineage import Lineage
 from diffpalm.artifacts.output import SCRATCH
 from diffpalm.data.copies import without_copies
 from diffpalm.data.datasets import Palms, joint_classes
-from diffpalm.data.provenance import lineage_of
+from diffpalm.data.provenance import lineage_of, own_lineage
 from diffpalm.runtime.device import Runtime
 from diffpalm.runtime.seeding import derive_seed
 
@@ -29,6 +29,8 @@ class TrainingData:
     lineage: Lineage
     counts: Sequence[int] = ()  # of each dataset's images
     held_out_counts: Sequence[int] = ()
+    digests: frozenset[bytes] = frozenset()  # of the real training images
+    held_out_digests: frozenset[bytes] = frozenset()
 
 
 @contextmanager
@@ -58,12 +60,18 @@ def training_data(
             held_out_real=all(not palms.generated().any() for palms in kept),
             counts=[len(palms.paths) for palms in training],
             held_out_counts=[len(palms.paths) for palms in kept],
+            digests=runtime.on_main(lambda: _digests(training)),
+            held_out_digests=runtime.on_main(lambda: _digests(kept)),
             lineage=runtime.on_main(lambda: lineage_of([*datasets, *validation])),
         )
     finally:
         if runtime.is_main:  # however the run ends: people share these folders, and the file holds their palms
             with suppress(OSError):
                 (folder / SCRATCH).unlink()
+
+
+def _digests(datasets: Sequence[Palms]) -> frozenset[bytes]:
+    return frozenset(digest for palms in datasets for digest in own_lineage(palms).digests)
 
 
 def batch_indices(count: int, batch_size: int, step: int, seed: int) -> np.ndarray:

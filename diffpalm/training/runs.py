@@ -6,6 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from diffpalm.artifacts.lineage import Lineage
 from diffpalm.artifacts.output import Output
 from diffpalm.artifacts.paths import GENERATOR_FILE, RECOGNISER_FILE
 from diffpalm.artifacts.records import digest_named
@@ -67,10 +68,13 @@ def train_recogniser(config: TrainRecogConfig, benchmarks: Sequence[PairList]) -
     for palms in (*validation, *(each.palms for each in benchmarks)):
         for trained in datasets:
             require_unseen(own_lineage(trained), palms, "data=", "validate on other palms")
+        require_unseen(Lineage(start.lineage.fitted), palms, f"init={config.init}", "validate on other palms")
     runtime.on_main(lambda: require_distinct_identities([*datasets, *validation]))
 
     def train(folder: Path) -> dict[str, Any]:
         with training_data(datasets, config.held_out, start.network.shape, runtime, folder, validation) as data:
+            if data.held_out_digests & start.lineage.fitted:
+                data.held_out_real = False  # init learned these very palms, so they can set no threshold
             batches = RecogniserBatches(data, config.classification, config.loop)
             task = RecogniserTask(start.network, batches).to(runtime.device)
             if config.init and not (folder / CHECKPOINT).exists():
@@ -79,7 +83,8 @@ def train_recogniser(config: TrainRecogConfig, benchmarks: Sequence[PairList]) -
             loop = replace(config.loop, lr=config.loop.lr * config.init_lr_factor) if config.init else config.loop
             steps = config.steps or math.ceil(config.epochs * batches.epoch_steps)
             trainer = Trainer(task, validator, loop, steps, runtime)
-            lineage = start.lineage | data.lineage | lineage_of(each.palms for each in benchmarks)
+            lineage = replace(data.lineage, fitted=data.digests) | lineage_of(each.palms for each in benchmarks)
+            lineage |= start.lineage
             summary = trainer.run(folder / RECOGNISER_FILE, lineage)
             runtime.on_main(lambda: write_private(folder, lineage.templates))
             return {"training": summary}

@@ -1,6 +1,7 @@
 import json
 import shutil
 
+import numpy as np
 import pytest
 from PIL import Image
 
@@ -45,3 +46,21 @@ def test_a_palm_in_two_training_sets_is_refused(refused, recogniser_training, pa
 def test_real_photos_taken_in_a_burst_are_not_copies(shared, name, identities):
     palms = open_palms(Source(shared / "data" / name, identities=parse_ranges(identities)))
     assert len(without_copies(palms).paths) == 3000
+
+
+@pytest.mark.parametrize("key", ["embeddings", "scores"])
+def test_copies_in_another_methods_results_count_once(run, refused, tmp_path, key):
+    embeddings, labels = np.random.default_rng(0).normal(size=(40, 16)), np.arange(40) // 2
+    embeddings += np.repeat(embeddings[::2], 2, axis=0)
+    values = embeddings if key == "embeddings" else embeddings @ embeddings.T
+    for name, rows in (("clean", np.arange(40)), ("twice", np.arange(80) // 2)):
+        np.savez(
+            f"{name}.npz",
+            labels=labels[rows],
+            **{key: values[rows] if key == "embeddings" else values[np.ix_(rows, rows)]},
+        )
+    np.savez("shared.npz", **dict(np.load("twice.npz")) | {"labels": np.arange(80) % 20})
+    assert "row 0 and row 1 are one image under two identities" in refused("evaluate", f"{key}=shared.npz")
+    for name in ("clean", "twice"):
+        run("evaluate", f"{key}={name}.npz", f"out={name}")
+    assert mean(tmp_path / "twice") == mean(tmp_path / "clean")

@@ -38,7 +38,7 @@ def test_every_encoding_reads_the_same(tmp_path, name, channels):
 
 
 @pytest.mark.parametrize("suffix", ["png", "tiff", "ppm"])
-@pytest.mark.parametrize("gain", [1, 16, 257])
+@pytest.mark.parametrize("gain", [1, 4, 16, 64, 257])
 def test_16_bit_colour_reads_as_its_8_bits(tmp_path, suffix, gain):
     colour = np.dstack([GREY, GREY.T, 255 - GREY])
     cv2.imwrite(str(path := tmp_path / f"a.{suffix}"), colour[..., ::-1].astype(np.uint16) * gain)

@@ -78,9 +78,9 @@ def test_a_session_folder_makes_no_second_palm(tmp_path, layout):
     assert sorted(open_palms(Source(tmp_path, "folders")).labels) == [(f"p{p}", s) for p in "12" for s in "12"]
 
 
-def test_nor_does_a_split(tmp_path):
-    touch(tmp_path, ["train/p1/a.png", "test/p1/a.png", "val/a.png"])
-    assert open_palms(Source(tmp_path, "folders")).identities == ["p1", "val"]
+def test_sessions_may_spell_a_palm_differently(tmp_path):
+    touch(tmp_path, ["session1/p01/a.png", "session2/P1/a.png", "session2/P10/a.png"])
+    assert [label.identity for label in open_palms(Source(tmp_path, "folders")).labels] == ["p01", "p01", "P10"]
 
 
 def test_a_name_under_two_unknown_folders_is_not_guessed(tmp_path):

@@ -148,6 +148,9 @@ def test_an_identity_is_known_however_it_is_rendered(run, refused, generator, re
     for number, change in enumerate(["steps=3", "K=250", "prior=joint", "creases=drawn/creases seed=1"]):
         run(*generate, *change.split(), f"out={number}")
         assert "3 identities" in refused("evaluate", "recogniser=r", f"data={number}")
+    for path in tmp_path.glob("0/images/*/*"):
+        Image.open(path).save(path)  # which loses its mark
+    assert "3 identities" in refused("evaluate", "recogniser=r", "data=0")
     run(*generate, "seed=1", "out=other")
     run("evaluate", "recogniser=r", "data=other")
     assert "0000001.png" not in json.dumps(read_manifest(tmp_path / "given"))  # a map's name could be a person's

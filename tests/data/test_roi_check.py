@@ -65,6 +65,11 @@ def test_rois_that_lie_in_two_ways_are_refused(refused, rois, tmp_path):
     assert "turn them all alike" in refused("evaluate", "data=mixed")
 
 
+def test_one_rotated_probe_is_refused(refused, rois):
+    for gallery in (rois / "0" / "palm0" / "1.png", rois / "0"):
+        assert "do not point up" in refused("verify", rois / "90" / "palm0" / "0.png", gallery)
+
+
 def test_avoid_finds_palms_however_they_lie(run, rois, tmp_path):
     for name, rotate in (("palm1", "90"), ("palm3", "180")):
         shutil.copytree(rois / rotate / name, tmp_path / "real" / name)

@@ -12,13 +12,15 @@ from PIL import Image
 from safetensors.torch import load_file
 
 import diffpalm
+from diffpalm.artifacts.files import read_json, write_json
+from diffpalm.artifacts.lineage import Lineage
 from diffpalm.artifacts.models import load_generator, load_recogniser
 from diffpalm.artifacts.output import read_manifest
 from diffpalm.artifacts.records import FORMAT_VERSION, Kind, migrate, read_record
 from diffpalm.artifacts.weights import load_weights
 from diffpalm.data.config import Source, parse_ranges
 from diffpalm.data.datasets import open_palms
-from diffpalm.data.provenance import lineage_of
+from diffpalm.data.provenance import lineage_of, seen_by
 from diffpalm.metrics.verification import TAR_KEYS
 from diffpalm.personalization.adapter import Adapter
 
@@ -74,7 +76,10 @@ def test_cleaned_files_hold_no_template_and_still_guard_and_resume(run, refused,
     if in_two_runs:
         run("clean", ".")
         assert templates_left(tmp_path) == [] and load_recogniser("recogniser.safetensors").lineage.incomplete
-    run("clean", ".", "data=palms")
+        run("clean", ".", "data=palms")  # in a folder, there is no telling which file saw them
+        assert load_recogniser("recogniser.safetensors").lineage.incomplete
+    for place in ("recogniser.safetensors", "dataset/manifest.json") if in_two_runs else ["."]:
+        run("clean", place, "data=palms")
     assert templates_left(tmp_path) == [] and not load_recogniser("recogniser.safetensors").lineage.incomplete
     test_a_recogniser_gives_the_embeddings_that_it_gave(tmp_path)
     test_a_generator_and_its_priors_carry_on_a_dataset(run, tmp_path)
@@ -88,13 +93,31 @@ def test_cleaning_with_the_wrong_palms_changes_nothing(refused, strangers, tmp_p
     assert len(templates_left(tmp_path)) == 5
 
 
-def test_what_the_bundled_weights_made_needs_no_palms_to_be_cleaned(run, shared, tmp_path):
+@pytest.mark.parametrize("own", [[], ["palms"]])
+def test_the_bundled_weights_palms_are_recorded_without_their_files(run, shared, tmp_path, own):
     palms = open_palms(Source(shared / "data" / "tongji", identities=parse_ranges("1-300")))
-    lineage, path = lineage_of([palms]), tmp_path / "dataset" / "manifest.json"
+    lineage, path = (
+        lineage_of([palms, *(open_palms(Source(tmp_path / name)) for name in own)]),
+        tmp_path / "dataset" / "manifest.json",
+    )
     as_released = {"hashes": base64.b64encode(lineage.templates.tobytes()).decode(), "generated": {}}
     path.write_text(json.dumps(json.loads(path.read_text()) | {"lineage": as_released}))
-    run("clean", "dataset")
+    run("clean", "dataset", *(f"data={name}" for name in own))
     assert read_manifest(path.parent)["lineage"] == lineage.to_record()
+
+
+def test_old_weights_know_their_identities_at_other_steps(run, tmp_path):
+    run("generate", "config=dataset/config.yaml", "steps=3", "out=again")
+    lineage = Lineage(generated={read_manifest(tmp_path / "dataset")["fingerprint"]: frozenset(["0000002"])})
+    assert seen_by(lineage, open_palms(Source(tmp_path / "again"))).tolist() == [False, False, True, True]
+
+
+def test_old_scores_are_not_reused(run, tmp_path, capsys):
+    run("evaluate", "data=palms", "out=e")
+    (tmp_path / "e" / "metrics.json").write_text("stale")
+    write_json(tmp_path / "e" / "manifest.json", read_manifest(tmp_path / "e") | {"format_version": 1})
+    run("evaluate", "data=palms", "out=e")
+    assert read_json(tmp_path / "e" / "metrics.json")["mean"]["fmr100"] is None
 
 
 def test_a_real_folder_in_a_dataset_counts_as_real(tmp_path):

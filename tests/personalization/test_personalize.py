@@ -113,3 +113,8 @@ def test_a_corrupt_photo_is_named_before_any_work(refused, personalize, stranger
     (tmp_path / "d" / "palm6" / "1.png").write_bytes(b"\x89PNG")
     assert "palm6/1.png" in refused(*personalize, "data=d", "out=p")
     assert not (tmp_path / "p").exists()
+
+
+def test_a_diverged_adapter_is_not_kept(refused, personalize, tmp_path):
+    assert "diverged" in refused(*personalize, "family.generator=bundled", "identities=4-4", "lr=1", "out=p")
+    assert not list(tmp_path.glob("p/adapters/*"))

@@ -223,6 +223,14 @@ def test_validation_palms_calibrate_and_must_be_other_palms(
     assert load_recogniser("few").training["calibration"]["thresholds"] == {}
 
 
+def test_palms_that_init_learned_set_no_threshold(run, refused, recogniser, palms, strangers):
+    tune = ["train_recog", f"init={recogniser}", "steps=1", "batch_size=4", "held_out=0.2"]
+    assert "8 identities of palms went into init" in refused(*tune, f"data={strangers}", f"validation.data={palms}")
+    run(*tune, f"data={palms}", "out=same_split")
+    run(*tune, f"data={palms}", "identities=1-8", "out=learned")
+    assert [load_recogniser(out).training["calibration"]["real"] for out in ("same_split", "learned")] == [True, False]
+
+
 @pytest.mark.parametrize("held_out", [0, 0.2])
 def test_a_diverged_run_is_not_a_success(refused, training, tmp_path, held_out):
     for _ in range(2):  # nor is it one the second time
