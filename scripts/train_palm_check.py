@@ -12,13 +12,12 @@ import cv2
 import numpy as np
 import torch
 import torch.nn.functional as F
+from named_sets import open_named
 
 from diffpalm.artifacts.lineage import Lineage
 from diffpalm.artifacts.models import Stored, save_model
 from diffpalm.artifacts.paths import ASSETS, PALM_CHECK_FILE
 from diffpalm.composer import load_config
-from diffpalm.data.config import DataKeys
-from diffpalm.data.datasets import open_palms
 from diffpalm.data.images import read_photo
 from diffpalm.diffusion.spectrum import idct
 from diffpalm.pixels import to_bytes, to_neg1_pos1
@@ -115,9 +114,7 @@ class PalmCheckTask(Task):
 
 
 def pixels(text: str, side: int) -> np.ndarray:
-    path, identities, rotate = [*text.split(":"), "", ""][:3]
-    (source,) = DataKeys(path, identities=identities or None, rotate=rotate or 0).sources("train")
-    palms = open_palms(source, need_identities=False)
+    palms = open_named(text)
     return np.stack([stretched_to_square(path, side, palms.rotate) for path in palms.balanced(3000).paths])
 
 

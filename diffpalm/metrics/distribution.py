@@ -24,6 +24,13 @@ def cmmd(first: np.ndarray, second: np.ndarray) -> float:
     return float(1000 * (xx + yy - 2 * xy))
 
 
+def kid(first: np.ndarray, second: np.ndarray) -> float:
+    """KID (Bińkowski et al., 2018): the unbiased squared MMD under the kernel (x·y / D + 1)³."""
+    x, y = first.astype(float), second.astype(float)
+    xx, yy, xy = ((a @ b.T / x.shape[1] + 1) ** 3 for a, b in ((x, x), (y, y), (x, y)))
+    return float(sum((k.sum() - k.trace()) / (k.size - len(k)) for k in (xx, yy)) - 2 * xy.mean())
+
+
 def precision_recall(generated: np.ndarray, real: np.ndarray, k: int) -> tuple[float, float]:
     """The share of each set within reach of some point's k-th neighbour in the other (Kynkäänniemi et al., 2019)."""
 

@@ -3,7 +3,7 @@ import pytest
 import scipy.linalg
 
 from diffpalm.metrics import identity
-from diffpalm.metrics.distribution import cmmd, frechet_distance, precision_recall
+from diffpalm.metrics.distribution import cmmd, frechet_distance, kid, precision_recall
 from diffpalm.metrics.leak import Scale, audit, chance_of_matches, real_scale
 from diffpalm.metrics.quality import error_versus_reject
 
@@ -97,3 +97,7 @@ def test_one_wrong_label_does_not_lift_the_bar():
     embeddings[0] = embeddings[10]
     scale = real_scale(embeddings, classes, gallery)
     assert (scale.match, scale.suspects, scale.palms) == (pytest.approx(0.1), [0], 19)
+
+
+def test_kid_of_known_points():
+    assert kid(np.array([[1.0], [1.0]]), np.array([[0.0], [2.0]])) == 8 + 1 - 2 * (1 + 27) / 2
