@@ -7,7 +7,7 @@ palms: install
 	$(BIN)/python -m diffpalm.generate
 
 test: install
-	$(BIN)/python -m pytest
+	OMP_NUM_THREADS=1 $(BIN)/python -m pytest --numprocesses 2 --dist worksteal
 
 lint: install
 	$(BIN)/ruff check .
