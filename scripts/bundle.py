@@ -6,7 +6,11 @@ from diffpalm.artifacts.models import load_generator, load_recogniser, save_mode
 from diffpalm.artifacts.paths import ASSETS, GENERATOR_FILE, RECOGNISER_FILE
 
 LIMIT_MB = 15
-KINDS = {"generator": (load_generator, GENERATOR_FILE), "recogniser": (load_recogniser, RECOGNISER_FILE)}
+KINDS = {
+    "generator": (load_generator, GENERATOR_FILE),
+    "colour_generator": (load_generator, f"colour_{GENERATOR_FILE}"),
+    "recogniser": (load_recogniser, RECOGNISER_FILE),
+}
 
 
 def main() -> None:

@@ -15,7 +15,7 @@ real_rotate: 0          # rotate, for real= and unseen=
 baseline: null          # a dataset whose diversity counts as 1, as K = 0 does in the paper; null reports it raw
 out: null               # output folder; null derives a name under runs/ from the settings
 
-recogniser: bundled     # scores identities and quality; one trained on real palms is the sterner judge
+recogniser: bundled     # scores identities and quality; one trained on real palms is sterner
 leak_recogniser: bundled  # runs the leak audit; it must not have been trained on real= itself
 threshold: 0.6          # the cosine r of uniqueness and consistency
 features: recogniser    # for realism: recogniser, inception_v3, clip, dinov2, or such a model's public name or folder

@@ -4,7 +4,7 @@ defaults:
   - shared/device
   - _self_
 
-generator: bundled      # bundled, an output folder of train_diffusion, a weights file, or the authors' .pt
+generator: bundled      # bundled, bundled_colour, an output folder of train_diffusion, a weights file, or the authors' .pt
 ids: 100                # identities; the paper uses 2000
 samples: 8              # images of each identity; the paper uses 20
 seed: 0                 # fixes every palm

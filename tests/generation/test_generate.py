@@ -9,6 +9,7 @@ import torch
 from PIL import Image
 from torchvision.datasets import ImageFolder
 
+import diffpalm
 from diffpalm.artifacts.paths import GENERATOR_FILE
 from diffpalm.artifacts.weights import save_weights
 from diffpalm.composer import compose
@@ -161,3 +162,10 @@ def test_a_generator_that_needs_more_steps_gets_them(run, generator_training, ge
         for layer in ({"generator": "g"}, {"generator": "g", "steps": 8}, {"generator": str(generator)})
     ]
     assert steps == [100, 8, 4]
+
+
+def test_the_bundled_colour_generator_makes_skin_and_not_green():
+    images = diffpalm.load_generator("bundled_colour", prior="hand", cameras=[4, 5]).generate(6, 1)[:, 0].float()
+    assert (images[:, 0] >= images[:, 1]).float().mean() > 0.999
+    darker, lighter = images[0::2].mean(), images[1::2].mean()
+    assert darker + 50 < lighter
