@@ -130,12 +130,13 @@ class PalmRecogniser:
         threshold: float | None = None,
         kind: str = "auto",
         landmarker: str | None = None,
+        check_rois: bool = True,
     ) -> Comparison:
-        """Two ROIs or hand photos, as `verify` compares them. `kind` and `landmarker` are its keys."""
+        """Two ROIs or hand photos, as `verify` compares them. The last three arguments are its keys."""
         threshold = self.threshold() if threshold is None else threshold
-        reader = PalmReader(
-            self._stored.network, replace(self._defaults, kind=kind, landmarker=landmarker or self._defaults.landmarker)
-        )
+        landmarker = landmarker or self._defaults.landmarker
+        config = replace(self._defaults, kind=kind, landmarker=landmarker, check_rois=check_rois)
+        reader = PalmReader(self._stored.network, config)
         one, other = reader.read([_as_photo(first), _as_photo(second)])
         score = one.score(other)
         return Comparison(score is not None and score >= threshold, score, threshold, one.rejection or other.rejection)

@@ -63,6 +63,9 @@ def test_a_comparison_is_true_only_for_one_palm():
     recogniser, ((first, second), (other, _)) = diffpalm.load_recogniser(), diffpalm.load_generator().generate(2, 2)
     assert recogniser.compare(first, second)
     assert not recogniser.compare(first, other)
+    with pytest.raises(diffpalm.InputError, match="do not point up"):
+        recogniser.compare(first.rot90(1, (1, 2)), second)
+    assert not recogniser.compare(first.rot90(1, (1, 2)), second, check_rois=False)
     blank = recogniser.compare(0 * first, 0 * first)
     assert (bool(blank), blank.score, blank.rejection) == (False, None, "it does not look like a palm")
 

@@ -205,7 +205,7 @@ def api(work: Path) -> None:
         "generate": (16, lambda n: generator.generate(n // 4, 4)),
         "SyntheticPalms": (16, lambda n: list(DataLoader(diffpalm.SyntheticPalms(generator, n // 4, 4), 16))),
         "embed": (200, lambda n: recogniser.embed(paths[:n])),
-        "compare": (10, lambda n: [recogniser.compare(*paths[i : i + 2]) for i in range(n)]),
+        "compare": (10, lambda n: [recogniser.compare(*paths[i : i + 2], check_rois=False) for i in range(n)]),
     }
     for title, (count, call) in cases.items():
         call(count)
