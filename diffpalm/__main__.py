@@ -7,7 +7,7 @@ from pathlib import Path
 
 from diffpalm import __version__
 
-_DATA_COMMANDS = ("extract_roi", "fit_creases", "train_diffusion", "generate", "personalize", "assess")
+_DATA_COMMANDS = ("extract_roi", "fit_creases", "train_diffusion", "distil", "generate", "personalize", "assess")
 COMMANDS = (*_DATA_COMMANDS, "train_recog", "evaluate", "pipeline", "verify", "export", "clean")
 
 

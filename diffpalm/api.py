@@ -40,7 +40,7 @@ class PalmGenerator:
 
     def __init__(self, config: GenerateConfig) -> None:
         self._synthesiser = Synthesiser(config, choose_runtime(config.runtime))
-        self._synthesiser.runtime.accelerate(self._synthesiser.generator.unet)
+        self._synthesiser.runtime.accelerate(self._synthesiser.network)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return PalmGenerator, (self._synthesiser.config,)  # a DataLoader's workers load their own

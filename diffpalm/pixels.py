@@ -6,8 +6,8 @@ import torch.nn.functional as F
 from torch import Tensor
 
 
-def to_neg1_pos1(pixels: Tensor | np.ndarray, device: torch.device | str = "cpu") -> Tensor:
-    return torch.as_tensor(pixels).to(device).float() / 127.5 - 1
+def to_neg1_pos1(pixels: Tensor | np.ndarray, device: torch.device | str | None = None) -> Tensor:
+    return torch.as_tensor(pixels, device=device).float() / 127.5 - 1
 
 
 def to_bytes(images: Tensor) -> np.ndarray:
@@ -18,7 +18,8 @@ def to_grey(images: Tensor) -> Tensor:
     """(B, C, H, W) to (B, 1, H, W), by the luma weights of ITU-R BT.601."""
     if images.shape[1] == 1:
         return images
-    return (images * images.new_tensor([0.299, 0.587, 0.114]).view(3, 1, 1)).sum(1, keepdim=True)
+    red, green, blue = images.split(1, dim=1)
+    return (0.299 * red).add(green, alpha=0.587).add(blue, alpha=0.114)
 
 
 def fit_images(images: Tensor, shape: tuple[int, int, int]) -> Tensor:

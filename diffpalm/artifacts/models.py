@@ -16,9 +16,9 @@ from diffpalm.artifacts.templates import read_private
 from diffpalm.artifacts.weights import load_pickled, load_weights, save_weights
 from diffpalm.config import typed_config
 from diffpalm.diffusion import official
-from diffpalm.diffusion.cameras import build_generator
 from diffpalm.diffusion.config import OFFICIAL_SPEC, GeneratorSpec
 from diffpalm.diffusion.generator import Generator
+from diffpalm.diffusion.student import build_generator
 from diffpalm.errors import InputError, first_line, require
 from diffpalm.network import Network
 from diffpalm.recognition.config import RecogniserSpec

@@ -9,13 +9,13 @@ from diffpalm.artifacts.records import Kind, migrate, read_record
 from diffpalm.diffusion.config import OFFICIAL_SPEC
 from diffpalm.errors import InputError
 
-_FULL_STEPS = 100  # without a spectral preconditioner, a generator loses fine detail at fewer
+DENOISING_STEPS, _FULL_STEPS = 4, 100  # without a spectral preconditioner, a generator loses fine detail at few
 
 
 def stored_defaults(command: str, values: dict[str, Any]) -> dict[str, Any]:
     """What replaces the command's own defaults, given the weights that `values` names."""
     if command == "generate" and (spec := _stored_spec(values["generator"], Kind.GENERATOR, GENERATOR_FILE)):
-        return {} if spec["model"]["spectral"] else {"steps": _FULL_STEPS}
+        return {} if spec.get("distilled") else {"steps": DENOISING_STEPS if spec["model"]["spectral"] else _FULL_STEPS}
     if command == "train_diffusion":
         spec = _stored_spec(values["init"], Kind.GENERATOR, GENERATOR_FILE)
         return {key: value for key, value in spec.items() if key in values}  # channels follow from colour=auto

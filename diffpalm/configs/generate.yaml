@@ -1,5 +1,5 @@
 defaults:
-  - prior: mixture
+  - prior: hand
   - sampler: ancestral
   - shared/device
   - _self_
@@ -16,14 +16,29 @@ cameras: null           # which of a standardised generator's training sets to i
 K: 500                  # how many of the 1000 diffusion steps share their noise within an identity
 share: last             # which K steps: last (shared detail, varied style) or first
 share_start: false      # also share the starting noise, as the authors' release does
-steps: 4                # network passes an image (100 for a generator that is not spectral); K stays on the 1000-step scale
+steps: 1                # network passes an image (4 for a generator not distilled, 100 if not spectral); K counts of 1000 still
 
 gamma: 1.0              # spread of the creases: the prior's covariance is multiplied by gamma²
 crease_fit: bundled     # the fitted Gaussians: bundled, an output folder of fit_creases, or its prior.json
 creases: null           # a folder of your own crease maps (dark on white), one an identity; replaces prior and ids
-deform: 0.0             # bend each sample as real photos of one palm differ (FlowPalm); 1 is their strength
-deformation_fit: bundled  # the fitted fields: bundled, or a file from scripts/fit_deformations.py
 save_creases: false     # also write each identity's map to creases/
+
+capture: 1.0            # how much the photos of one palm differ in all that follows: 0 for not at all, up to 3
+deform: null            # the strength of the cupping alone (FlowPalm); null follows capture
+deformation_fit: bundled  # the cupping's fields: bundled, or a file from scripts/fit_capture.py
+variation:              # each sample's standard deviations at capture=1; scripts/fit_capture.py measures a camera's
+  shift: 0.022          # of the crop, as a share of its side
+  turn: 1.3             # in degrees
+  scale: 0.026          # of the log of its size
+  tilt: 0.018           # of the log of its width, against its height
+  rough: 0.15           # share of samples cropped anywhere within an eighth of the side, 8° and 8% of size
+  exposure: 0.13        # of the log brightness
+  shading: 0.08         # of the log brightness across the image
+  white_balance: 0.014  # of the log gain of each colour
+  line_depth: 0.19      # of the log depth of the lines, overall and from place to place
+  focus: 0.37           # of the blur's σ, in pixels of 128; half of the samples get none
+  noise: 0.05           # of the sensor's noise, as a share of the image's contrast; half get none
+  compression: 0.15     # of JPEG's step, as a share of that contrast; half get none
 
 max_similarity: null    # drop identities whose first sample is above this cosine to an earlier one's, or to avoid=
 avoid: null             # real palms to keep away from: a folder or a list file

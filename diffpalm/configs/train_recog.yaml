@@ -24,6 +24,7 @@ align: 0.6              # move each palm this share of the way to a standard pla
 local_contrast: 4.0     # σ in pixels of the local contrast normalisation; 0 turns it off
 parts: 3                # embed parts × parts overlapping windows; 1 uses the backbone's own 512-d head
 part_size: 96           # numbers in each part's embedding
+pooled: 0               # average this many patterns over each window, which forgives rough crops; 0 weighs each place apart
 views: 4                # join the embeddings of this many orientations of each image: 1, 2, 4 or 8
 whiten: 384             # directions of the embedding to whiten, fitted when training ends; 0 turns it off
 quality_head: true      # also learn to score each image's quality (CR-FIQA), which assess reports

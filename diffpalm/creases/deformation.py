@@ -1,4 +1,4 @@
-"""FlowPalm's geometry (CVPR 2026): each sample bends by a smooth field, and creases and shared noise bend with it.
+"""FlowPalm's geometry (CVPR 2026): each sample bends by a smooth field, as a hand does when it cups.
 
 A field is a (2, KNOTS, KNOTS) grid of x and y displacements, as shares of the image's side.
 """
@@ -28,7 +28,7 @@ def measure_field(first: np.ndarray, second: np.ndarray) -> np.ndarray | None:
     first, second = _detail(first), _detail(second)
     flow = cv2.DISOpticalFlow.create(cv2.DISOPTICAL_FLOW_PRESET_MEDIUM).calc(first, second, None)  # type: ignore[call-overload]
     field = cv2.resize(flow, (KNOTS, KNOTS), interpolation=cv2.INTER_AREA).transpose(2, 0, 1) / _SIDE
-    bent = Warp(torch.from_numpy(field)[None], _SIDE).images(torch.from_numpy(second)[None, None].float())
+    bent = displaced(torch.from_numpy(second)[None, None].float(), torch.from_numpy(field)[None], _SIDE)
     inner = np.s_[16:-16, 16:-16]
     return field if np.corrcoef(first[inner].ravel(), bent[0, 0][inner].ravel())[0, 1] >= _LEAST_AGREEMENT else None
 
@@ -39,34 +39,11 @@ def fit_fields(fields: np.ndarray) -> Gaussian:
     return Gaussian(np.zeros(FIELD_SIZE), rows.T @ rows / len(rows) / 2)
 
 
-class Warp:
-    """A batch of fields at one image size."""
-
-    def __init__(self, fields: Tensor, size: int) -> None:
-        index = torch.arange(size, device=fields.device)
-        pixels = torch.stack(torch.meshgrid(index, index, indexing="xy"))
-        self.size = size
-        self.sources = pixels + size * F.interpolate(fields.float(), size, mode="bicubic")  # (B, 2, H, W)
-
-    def images(self, images: Tensor) -> Tensor:
-        grid = (2 * self.sources + 1) / self.size - 1
-        return F.grid_sample(images, grid.permute(0, 2, 3, 1), padding_mode="border", align_corners=False)
-
-    def noise(self, noise: Tensor, fresh: Tensor) -> Tensor:
-        """Move whole pixels, so that white noise stays white: interpolation would blur it.
-
-        A pixel used n times gives each copy 1/√n of itself, plus fresh noise whose mean over the copies is
-        removed. What comes from outside the frame is all fresh.
-        """
-        nearest = self.sources.round().long()
-        inside = ((nearest >= 0) & (nearest < self.size)).all(dim=1).flatten(1)[:, None]
-        x, y = nearest.clamp(0, self.size - 1).flatten(2).unbind(1)
-        shape, noise, fresh = noise.shape, noise.flatten(2), fresh.flatten(2)
-        source = (y * self.size + x)[:, None].expand_as(noise)
-
-        def sum_over_copies(values: Tensor) -> Tensor:
-            return torch.zeros_like(noise).scatter_add_(2, source, values * inside).gather(2, source)
-
-        copies = sum_over_copies(torch.ones_like(noise)).clamp_min(1)
-        moved = noise.gather(2, source) / copies.sqrt() + fresh - sum_over_copies(fresh) / copies
-        return torch.where(inside, moved, fresh).view(shape)
+def displaced(canvases: Tensor, fields: Tensor, size: int) -> Tensor:
+    """The middle (size, size) of each canvas, with every pixel taken from where its field points."""
+    side = canvases.shape[-1]
+    steps = (torch.arange(size, device=fields.device) * 2 + 1 - size) / side
+    moves = F.interpolate(fields.float(), size, mode="bilinear", align_corners=True) * (2 * size / side)
+    grid = torch.stack([moves[:, 0] + steps, moves[:, 1] + steps[:, None]], dim=-1)
+    # Bicubic, since bilinear would blur away the finest wrinkles.
+    return F.grid_sample(canvases, grid, "bicubic", "reflection", align_corners=False)

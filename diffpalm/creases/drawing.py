@@ -32,13 +32,13 @@ def wrinkles(life_line: np.ndarray, count: int, rng: np.random.Generator) -> lis
     return [Stroke(np.stack(pair), rng.uniform(0.004, 0.008)) for pair in zip(starts, ends, strict=True)]
 
 
-def draw(strokes: Sequence[Stroke], size: int) -> np.ndarray:
-    """A uint8 (1, size, size) crease map: 0 on creases and 255 on skin."""
-    side = size * max(2, _CANVAS // size)
-    canvas = np.full((side, side), 255, np.uint8)
+def draw(strokes: Sequence[Stroke], size: int, side: int | None = None) -> np.ndarray:
+    """A uint8 (1, side, side) crease map: 0 on creases and 255 on skin. The strokes' square is its middle `size`."""
+    side, fine = side or size, max(2, _CANVAS // size)
+    canvas = np.full((fine * side, fine * side), 255, np.uint8)
     for points, width in strokes:
         # A large γ throws curves far off the canvas, and past what int32 holds.
-        pixels = ((points.clip(-8, 8) * (1, -1) + 1) * side / 2 - 0.5) * 2**_SUBPIXEL_BITS
-        thickness = max(1, round(width * side) - 1)  # OpenCV draws a pixel wider than asked
+        pixels = ((points.clip(-8, 8) * (1, -1) + side / size) * (fine * size) / 2 - 0.5) * 2**_SUBPIXEL_BITS
+        thickness = max(1, round(width * fine * size) - 1)  # OpenCV draws a pixel wider than asked
         cv2.polylines(canvas, [pixels.round().astype(np.int32)], False, (0,), thickness, shift=_SUBPIXEL_BITS)
-    return cv2.resize(canvas, (size, size), interpolation=cv2.INTER_AREA)[None]
+    return cv2.resize(canvas, (side, side), interpolation=cv2.INTER_AREA)[None]

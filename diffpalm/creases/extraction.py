@@ -2,6 +2,8 @@
 
 import functools
 import math
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 
 import cv2
 import numpy as np
@@ -54,19 +56,27 @@ def principal_creases(grey: Tensor) -> Tensor:
     A full map marks every wrinkle, so a generator trained on those alone reads the bare skin of a drawn map
     as "no wrinkles here". Maps like these leave the wrinkles for it to invent.
     """
-    energy = _blur(crease_energy(_blur(grey, grey.shape[-1] / 128).to(grey.device)), 1.5)
-    kept = []
-    for strong, plane in zip(strongest(energy, 0.12)[:, 0].numpy(), energy[:, 0].numpy(), strict=True):
-        ridges = strong & (plane > 0.75 * cv2.dilate(plane, np.ones((7, 7), np.uint8)))
-        _, labels, boxes, _ = cv2.connectedComponentsWithStats(ridges.astype(np.uint8))
-        is_long = np.hypot(boxes[:, cv2.CC_STAT_WIDTH], boxes[:, cv2.CC_STAT_HEIGHT]) >= 0.3 * SIDE
-        kept.append(is_long[labels] & ridges)
-    return torch.from_numpy(np.stack(kept))[:, None].to(grey.device)
+    energy = _blur(crease_energy(_blur(grey, grey.shape[-1] / 128)), 1.5)
+    strong, planes = strongest(energy, 0.12)[:, 0].cpu().numpy(), energy[:, 0].cpu().numpy()
+    return _each_plane(_long_ridges, strong, planes).to(grey.device)
+
+
+def _long_ridges(strong: np.ndarray, energy: np.ndarray) -> np.ndarray:
+    ridges = strong & (energy > 0.75 * cv2.dilate(energy, np.ones((7, 7), np.uint8)))
+    _, labels, boxes, _ = cv2.connectedComponentsWithStats(ridges.astype(np.uint8))
+    is_long = np.hypot(boxes[:, cv2.CC_STAT_WIDTH], boxes[:, cv2.CC_STAT_HEIGHT]) >= 0.3 * SIDE
+    return is_long[labels] & ridges
 
 
 def _blur(images: Tensor, sigma: float) -> Tensor:
-    planes = [cv2.GaussianBlur(plane, (0, 0), sigma) for plane in images[:, 0].float().cpu().numpy()]
-    return torch.from_numpy(np.stack(planes))[:, None]
+    planes = images[:, 0].float().cpu().numpy()
+    return _each_plane(lambda plane: cv2.GaussianBlur(plane, (0, 0), sigma), planes).to(images.device)
+
+
+def _each_plane(work: Callable[..., np.ndarray], *planes: np.ndarray) -> Tensor:
+    """A GPU sends many at once, and OpenCV lets threads share them."""
+    with ThreadPoolExecutor() as pool:
+        return torch.from_numpy(np.stack(list((pool.map if len(planes[0]) > 1 else map)(work, *planes))))[:, None]
 
 
 def crease_maps(grey: Tensor) -> Tensor:

@@ -1,5 +1,6 @@
 """Gaussians, and the points along a quartic that they are put over."""
 
+import functools
 from dataclasses import dataclass
 
 import numpy as np
@@ -19,8 +20,11 @@ class Gaussian:
     def fit(cls, rows: np.ndarray) -> "Gaussian":
         return cls(rows.mean(axis=0), np.cov(rows, rowvar=False))
 
+    @functools.cached_property
+    def factor(self) -> np.ndarray:
+        """Cholesky's is unique, so a seed gives the same draw under any LAPACK. The ridge admits singular fits."""
+        return np.linalg.cholesky(self.covariance + 1e-10 * np.eye(len(self.mean)))
+
     def sample(self, rng: np.random.Generator, gamma: float = 1.0) -> np.ndarray:
         """A draw from N(mean, γ²·covariance)."""
-        # Cholesky is unique, so a seed gives the same draw under any LAPACK. The ridge admits singular fits.
-        factor = np.linalg.cholesky(self.covariance + 1e-10 * np.eye(len(self.mean)))
-        return self.mean + gamma * factor @ rng.standard_normal(len(self.mean))
+        return self.mean + gamma * self.factor @ rng.standard_normal(len(self.mean))

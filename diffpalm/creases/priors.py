@@ -49,11 +49,13 @@ def _with_wrinkles(lines: Callable[..., list[np.ndarray]]) -> Callable[..., list
     return prior
 
 
-def hand(rng: np.random.Generator, fit: CreaseFit, gamma: float, wrinkles: int, right_hands: float) -> list[Stroke]:
-    """The paper's three lines, with branches and wrinkles at the density of a real crease map, on either hand."""
+def hand(
+    rng: np.random.Generator, fit: CreaseFit, gamma: float, joint: bool, wrinkles: int, right_hands: float
+) -> list[Stroke]:
+    """The paper's three quartics, with branches and wrinkles at the density of a real crease map, on either hand."""
     require_range("prior.wrinkles", wrinkles, 0, 1000)
     require_range("prior.right_hands", right_hands, 0, 1)
-    strokes = full_creases(polynomial_lines(rng, fit, gamma), wrinkles, rng)
+    strokes = full_creases((joint_lines if joint else polynomial_lines)(rng, fit, gamma), wrinkles, rng)
     return [Stroke(points * (-1, 1), width) for points, width in strokes] if rng.random() < right_hands else strokes
 
 
@@ -109,10 +111,8 @@ def uses_traced_palms(options: Mapping[str, Any]) -> bool:
     return getattr(PRIORS.get(options["name"]), "uses_traced_palms", True)
 
 
-def crease_sampler(
-    options: Mapping[str, Any], fit: CreaseFit, gamma: float, seed: int
-) -> Callable[[int, int], np.ndarray]:
-    """A function from (identity, size) to that identity's map, whichever other identities are drawn."""
+def crease_sampler(options: Mapping[str, Any], fit: CreaseFit, gamma: float, seed: int) -> Callable[..., np.ndarray]:
+    """A function from (identity, size, any larger side) to its map, whichever other identities are drawn."""
     prior = configured("prior", PRIORS, options, fit=fit, gamma=gamma)
     prior(np.random.default_rng(seed))  # bad options fail now, before anything is written
-    return lambda identity, size: draw(prior(np.random.default_rng([identity, seed])), size)
+    return lambda identity, *sides: draw(prior(np.random.default_rng([identity, seed])), *sides)

@@ -7,26 +7,24 @@ channel's mean, the log contrast, how each channel follows the luminance, and th
 """
 
 import copy
-import math
 from collections.abc import Iterable, Sequence
 from typing import Self
 
 import numpy as np
 import torch
+import torch.nn.functional as F
 from torch import Tensor, nn
 
 from diffpalm.diffusion.config import GeneratorSpec
-from diffpalm.diffusion.generator import Denoiser, Generator, Prediction
-from diffpalm.diffusion.noise import SharedNoise
-from diffpalm.diffusion.preconditioners import LEAST_POWER, EpsilonPrecond, SpectralPrecond, VPrecond
+from diffpalm.diffusion.generator import Denoiser, Prediction
+from diffpalm.diffusion.noise import SharedNoise, Stream
+from diffpalm.diffusion.preconditioners import LEAST_POWER, SpectralPrecond
 from diffpalm.diffusion.spectrum import dct, idct
 from diffpalm.pixels import to_grey
 
 _CONTRAST = 0.25  # of a standardised image, so that the samplers' clamp lies at four deviations
 _CHROMA, _LEAST_CHROMA = 0.05, 0.004  # the colour that is left, after and before; grey images have none
 _BLACK = 0.02  # keeps the log of a dark channel finite
-_SAMPLES_SHARE = 0.15  # of a look's variance, which is drawn for each sample; the rest belongs to the palm
-_FARTHEST = 2.0  # deviations; real tones lie on a curve, and a Gaussian's tails leave it
 _MEAN_FREQUENCIES = 8  # finer detail of the mean image would be that of single palms
 _LOSS_SHARES = (0.8, 0.1, 0.1)  # luminance carries the palm
 
@@ -37,6 +35,7 @@ class CameraPrecond(SpectralPrecond):
     mean: Tensor
     tone_mean: Tensor
     tone_factor: Tensor
+    loss_weights: Tensor
     _looks: Tensor
 
     def __init__(self, spec: GeneratorSpec) -> None:
@@ -46,21 +45,23 @@ class CameraPrecond(SpectralPrecond):
         self.register_buffer("mean", torch.zeros(spec.cameras, *self.shape))
         self.register_buffer("tone_mean", torch.zeros(spec.cameras, tones := 2 * spec.channels + 2))
         self.register_buffer("tone_factor", torch.zeros(spec.cameras, tones, tones))
+        shares = torch.tensor(_LOSS_SHARES if spec.channels == 3 else (1.0,))
+        self.register_buffer("loss_weights", (spec.channels * shares).sqrt().view(-1, 1, 1), persistent=False)
 
     @property
     def spectrum(self) -> Tensor:
-        return self.power[self._cameras]
+        return self.power[self.cameras]
 
     def condition(self) -> Tensor:
-        return self.embeddings[self._cameras]
+        return self.embeddings.index_select(0, self.cameras)
 
     def precondition(self, network: Denoiser, noisy: Tensor, alpha_t: Tensor, sigma_t: Tensor) -> Prediction:
-        mean = self.mean[self._cameras]
+        mean = self.mean[self.cameras]
         return Prediction(mean + super().precondition(network, noisy - alpha_t * mean, alpha_t, sigma_t).clean)
 
     def weighted_error(self, v_error: Tensor, alpha_t: Tensor, sigma_t: Tensor) -> Tensor:
         error = super().weighted_error(v_error, alpha_t, sigma_t)
-        return error * (3 * error.new_tensor(_LOSS_SHARES)).sqrt().view(3, 1, 1) if self.spec.channels == 3 else error
+        return error * self.loss_weights
 
     def fit_statistics(self, batches: Iterable[Tensor], looks: Tensor, camera: int = 0) -> None:
         moments = torch.stack([torch.stack([x.mean(0), x.square().mean(0)]) for x in map(dct, batches)])
@@ -68,9 +69,7 @@ class CameraPrecond(SpectralPrecond):
         mean = torch.zeros_like(first)
         mean[:, :_MEAN_FREQUENCIES, :_MEAN_FREQUENCIES] = first[:, :_MEAN_FREQUENCIES, :_MEAN_FREQUENCIES]
         self.mean[camera], self.power[camera] = idct(mean), (second - mean**2).clamp_min(LEAST_POWER)
-        tones = looks[:, 1:].double().cpu()
-        variances, axes = torch.linalg.eigh(torch.cov(tones.T, correction=0))  # a grey camera's is singular
-        self.tone_mean[camera], self.tone_factor[camera] = tones.mean(0), axes * variances.clamp_min(0).sqrt()
+        self.tone_mean[camera], self.tone_factor[camera] = gaussian_factor(looks[:, 1:])
 
     def normalise(self, images: Tensor) -> Tensor:
         return _standardised(images)[0]
@@ -82,13 +81,10 @@ class CameraPrecond(SpectralPrecond):
         return torch.cat([cameras.to(tones)[:, None], tones], dim=1)
 
     def draw_looks(self, noise: SharedNoise, cameras: Sequence[int] | None = None) -> Tensor:
-        """Each identity has one of `cameras`, in turn."""
+        """Each identity has one of `cameras`, in turn, and a tone of its own."""
         choices = np.array(range(self.spec.cameras) if cameras is None else cameras)
         chosen = torch.from_numpy(choices[(np.array(noise.identities) - 1) % len(choices)])
-        palm, sample = (noise.beside(self.tone_mean.shape[1], shared) for shared in (True, False))
-        normal = (math.sqrt(1 - _SAMPLES_SHARE) * palm + math.sqrt(_SAMPLES_SHARE) * sample).clamp(
-            -_FARTHEST, _FARTHEST
-        )
+        normal = clipped_normal(noise.beside(self.tone_mean.shape[1:], True, Stream.TONE))
         tones = self.tone_mean[chosen] + (self.tone_factor[chosen] @ normal[..., None])[..., 0]
         return torch.cat([chosen.to(tones)[:, None], tones], dim=1)
 
@@ -97,6 +93,11 @@ class CameraPrecond(SpectralPrecond):
         bound._looks = looks
         return bound
 
+    def enlarged(self, side: int) -> Self:
+        larger = super().enlarged(side)
+        larger.mean = F.pad(self.mean, [(side - self.spec.size) // 2] * 4, mode="replicate")
+        return larger
+
     def restore(self, samples: Tensor) -> Tensor:
         channels, grey = self.spec.channels, to_grey(samples)
         means, contrast, slopes, chroma = self._looks[:, 1:, None, None].split([channels, 1, channels, 1], dim=1)
@@ -104,7 +105,7 @@ class CameraPrecond(SpectralPrecond):
         return (varying + 2 * (means.exp() - _BLACK) - 1).clamp(-1, 1)
 
     @property
-    def _cameras(self) -> Tensor:
+    def cameras(self) -> Tensor:
         return self._looks[:, 0].long()
 
 
@@ -115,11 +116,18 @@ def _standardised(images: Tensor) -> tuple[Tensor, Tensor]:
     luminance = to_grey(centred) / contrast
     slopes = (centred * luminance).mean((2, 3), keepdim=True) / contrast
     rest = centred - slopes * contrast * luminance
-    chroma = rest.std((1, 2, 3), keepdim=True).clamp_min(_LEAST_CHROMA)
+    chroma = rest.var((1, 2, 3), keepdim=True).clamp_min(_LEAST_CHROMA**2).sqrt()
     tones = torch.cat([(means / 2 + 0.5 + _BLACK).log(), contrast.log(), slopes, chroma.log()], dim=1)
     return _CONTRAST * luminance + _CHROMA * rest / chroma, tones.flatten(1)
 
 
-def build_generator(spec: GeneratorSpec) -> Generator:
-    spectral = CameraPrecond if spec.cameras else SpectralPrecond
-    return (spectral if spec.model.spectral else {"v": VPrecond, "eps": EpsilonPrecond}[spec.prediction])(spec)
+def gaussian_factor(rows: Tensor) -> tuple[Tensor, Tensor]:
+    """The mean of (N, D), and the matrix that gives standard normal draws their covariance, which may be singular."""
+    rows = rows.cpu().double()
+    variances, axes = torch.linalg.eigh(torch.cov(rows.T, correction=0))
+    return rows.mean(0), axes * variances.clamp_min(0).sqrt()
+
+
+def clipped_normal(normal: Tensor) -> Tensor:
+    """Real tones and styles lie on a curve, and a Gaussian's tails leave it."""
+    return normal.clamp(-2, 2)

@@ -46,10 +46,12 @@ class GeneratorSpec:
     prediction: str
     stretch: bool = added(True)  # it learned images that were stretched over the full range
     cameras: int = added(0)  # or, if there are any, standardised images of this many cameras
+    distilled: bool = added(False)  # it also has a student, which makes a palm in one pass
 
     def __post_init__(self) -> None:
         require_range("cameras", self.cameras, 0, 64)
         require(self.model.spectral or not self.cameras, "standardise=true needs model.spectral=true")
+        require(self.cameras or not self.distilled, "distil needs a generator trained with standardise=true")
         require_range("size", self.size, 16, 1024)
         require(self.size % self.model.stride == 0, f"size must be a multiple of {self.model.stride}, got {self.size}")
         require_choice("channels", self.channels, (1, 3))

@@ -1,5 +1,6 @@
 """The crease-conditioned denoiser (§3.2)."""
 
+import copy
 from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple, Self
 
@@ -76,6 +77,12 @@ class Generator(Network):
     def with_looks(self, looks: Tensor) -> Self:
         """The generator for a batch of these looks. It shares our weights."""
         return self
+
+    def enlarged(self, side: int) -> Self:
+        """The generator for a canvas that shows more skin at the same scale. It shares our weights."""
+        larger = copy.copy(self)
+        larger.shape, larger._buffers = (self.spec.channels, side, side), dict(self._buffers)
+        return larger
 
     def restore(self, samples: Tensor) -> Tensor:
         return samples

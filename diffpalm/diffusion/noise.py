@@ -4,9 +4,10 @@ Noise is a pure function of (seed, identity, time) when shared, and of the sampl
 does not depend on its batch, its rank or its device.
 """
 
+import enum
 import itertools
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -15,9 +16,20 @@ import torch
 from torch import Tensor
 
 from diffpalm.diffusion.config import Sharing, T
-from diffpalm.diffusion.schedule import CLEAN, step_variance
+from diffpalm.diffusion.schedule import CLEAN, alpha_bar, step_variance
 
 _SHARED = -1  # stands in for the sample number
+
+
+class Stream(enum.IntEnum):
+    """What is drawn apart from any step. Each stands in for a time past the last."""
+
+    TONE = T + 1
+    STYLE = T + 2
+    LATENT = T + 3
+    POSE = T + 4
+    PHOTO = T + 5
+    SENSOR = T + 6
 
 
 def _mix(x: Tensor) -> Tensor:
@@ -28,10 +40,11 @@ def _mix(x: Tensor) -> Tensor:
     return x ^ ((x >> 31) & (2**33 - 1))
 
 
-def keyed_normal(keys: np.ndarray, shape: Sequence[int], device: torch.device | str = "cpu") -> Tensor:
+def keyed_normal(keys: np.ndarray | Tensor, shape: Sequence[int], device: torch.device | str = "cpu") -> Tensor:
     """One standard normal array for each row of integer `keys`. torch's own generators differ by device."""
-    state = torch.zeros(len(keys), dtype=torch.int64)
-    for column in torch.from_numpy(keys).T:
+    columns = torch.as_tensor(keys).T
+    state = torch.zeros_like(columns[0], dtype=torch.int64)
+    for column in columns:
         state = _mix(state + column + 1)
     count = math.prod(shape)
     bits = _mix(state.to(device)[:, None] + torch.arange((count + 1) // 2, device=device)).view(torch.int32)
@@ -57,7 +70,6 @@ class SharedNoise:
     samples: Sequence[int]
     shape: Sequence[int]
     device: torch.device | str = "cpu"
-    warp: Callable[[Tensor, Tensor], Tensor] | None = None  # bends shared noise, given private noise to fill gaps
 
     def start(self) -> Tensor:
         """x_T."""
@@ -80,12 +92,28 @@ class SharedNoise:
         late_share = float(step_variance(late.high, s) / step_variance(t, s))
         return math.sqrt(1 - late_share) * early.noise + math.sqrt(late_share) * late.noise
 
-    def beside(self, count: int, shared: bool) -> Tensor:
-        """Normal draws (B, count) of each identity or each sample, apart from those of any step."""
-        return replace(self, shape=(count,), warp=None)._draw(T + 1, shared)
+    def at_once(self, power: Tensor) -> Tensor:
+        """Unit noise for all T steps together, for coefficients whose variances are `power`.
+
+        Each is shared in the proportion that the shared steps would settle, if the coefficient were Gaussian.
+        """
+
+        def unsettled(time: int) -> Tensor:
+            level = float(alpha_bar(time))
+            return (1 - level) / (level * power + 1 - level)
+
+        K, last = self.sharing.K, self.sharing.share == "last"
+        share = unsettled(K - 1) if last else unsettled(T - 1) - unsettled(T - K - 1)
+        if self.sharing.share_start and K:
+            share = share + 1 - unsettled(T - 1)
+        palm, sample = (self._draw(Stream.LATENT, shared) for shared in (True, False))
+        return share.clamp_min(0).sqrt() * palm + (1 - share).clamp_min(0).sqrt() * sample
+
+    def beside(self, shape: Sequence[int], shared: bool, stream: Stream) -> Tensor:
+        """Normal draws (B, *shape) of each identity or each sample, apart from those of any step."""
+        return replace(self, shape=shape)._draw(stream, shared)
 
     def _draw(self, time: int, shared: bool) -> Tensor:
         keys = np.stack(np.broadcast_arrays(self.seed, self.identities, _SHARED if shared else self.samples, time), 1)
         distinct, rows = np.unique(keys.astype(np.int64), axis=0, return_inverse=True)
-        noise = keyed_normal(distinct, self.shape, self.device)[torch.from_numpy(rows.ravel())]
-        return self.warp(noise, self._draw(time, shared=False)) if shared and self.warp else noise
+        return keyed_normal(distinct, self.shape, self.device)[torch.from_numpy(rows.ravel())]

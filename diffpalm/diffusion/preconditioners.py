@@ -1,8 +1,10 @@
 """Preconditioners. As in EDM (Karras et al., 2022), each wraps the U-Net and turns its output into an image."""
 
 from collections.abc import Iterable
+from typing import Self
 
 import torch
+import torch.nn.functional as F
 from torch import Tensor
 
 from diffpalm.diffusion.config import GeneratorSpec
@@ -46,6 +48,13 @@ class SpectralPrecond(Generator):
     def spectrum(self) -> Tensor:
         """The variance of each DCT coefficient, to broadcast over a batch."""
         return self.power
+
+    def enlarged(self, side: int) -> Self:
+        larger = super().enlarged(side)
+        if side != self.spec.size:  # an orthonormal DCT has the same variance at the same wavelength
+            planes = F.interpolate(self.power.log().flatten(0, -3)[None], side, mode="bilinear", align_corners=True)
+            larger.power = planes.exp().view(*self.power.shape[:-2], side, side)
+        return larger
 
     def precondition(self, network: Denoiser, noisy: Tensor, alpha_t: Tensor, sigma_t: Tensor) -> Prediction:
         power = self.spectrum

@@ -1,5 +1,7 @@
 """The linear noise schedule (Eq. 5). Times are the integers 0..T-1, and CLEAN stands for the image itself."""
 
+import functools
+
 import torch
 from torch import Tensor
 
@@ -12,8 +14,14 @@ ALPHA_BAR = torch.cat([torch.cumprod(1 - torch.linspace(1e-4, 0.02, T, dtype=tor
 
 
 def alpha_bar(t: Tensor | int) -> Tensor:
-    """ᾱ in float64 on the CPU, shaped to broadcast over (B, C, H, W)."""
-    return ALPHA_BAR[torch.as_tensor(t).cpu()].view(-1, 1, 1, 1)
+    """ᾱ in float64, shaped to broadcast over (B, C, H, W). It is on the CPU unless `t` is on a CUDA device."""
+    t = t if isinstance(t, Tensor) and t.is_cuda else torch.as_tensor(t).cpu()
+    return _table_on(t.device)[t].view(-1, 1, 1, 1)
+
+
+@functools.cache
+def _table_on(device: torch.device) -> Tensor:
+    return ALPHA_BAR.to(device)
 
 
 def alpha_and_sigma(t: Tensor | int, like: Tensor) -> tuple[Tensor, Tensor]:

@@ -28,7 +28,7 @@ def generate_dataset(config: GenerateConfig) -> Output:
     avoid = open_rois(DataKeys(config.avoid).sources("train", "avoid"), need_identities=False, upright=False)
     inputs = synthesiser.inputs | {"avoid": [palms.digest() for palms in avoid]}
     inputs["recogniser"] = None if limit is None else digest_named("recogniser", config.recogniser, RECOGNISER_FILE)
-    free = ("ids", "samples", "batch_size", "save_creases")
+    free = ("ids", "samples", "batch_size", "save_creases", *["variation"] * (not config.capture))
     output = Output("generate", config, f"palms-K{config.sharing.K}-{ids}x{samples}", free, **inputs)
     dataset = DatasetFolder(output)
 

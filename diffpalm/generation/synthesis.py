@@ -14,18 +14,19 @@ from diffpalm.artifacts.models import load_generator
 from diffpalm.artifacts.paths import DEFORMATIONS_FILE, GENERATOR_FILE, PRIOR_FILE, locate
 from diffpalm.artifacts.priors import read_deformations, read_fit
 from diffpalm.artifacts.records import digest_named
-from diffpalm.creases.deformation import FIELD_SIZE, KNOTS, Warp
+from diffpalm.creases.deformation import FIELD_SIZE
 from diffpalm.creases.priors import crease_sampler, uses_traced_palms
 from diffpalm.data.folders import find_images
 from diffpalm.data.images import read_image
 from diffpalm.diffusion.config import GeneratorSpec
 from diffpalm.diffusion.noise import SharedNoise
 from diffpalm.diffusion.samplers import build_sampler
+from diffpalm.diffusion.student import DistilledGenerator
 from diffpalm.errors import require
+from diffpalm.generation.capture import Capture, canvas_side
 from diffpalm.generation.config import GenerateConfig
 from diffpalm.pixels import fit_images, to_neg1_pos1
 from diffpalm.runtime.device import Runtime
-from diffpalm.runtime.seeding import derive_seed
 
 Pair = tuple[int, int]  # (identity, sample), both from 1
 
@@ -36,6 +37,10 @@ class Synthesiser:
         self.sampler = build_sampler(config.sampler, config.steps)
         stored = load_generator(config.generator)
         self.generator, self.lineage = stored.network.to(runtime.device), stored.lineage
+        spec = self.generator.spec
+        remedy = "set steps=4 or more, or run distil on it"
+        require(config.steps > 1 or spec.distilled, f"generator={config.generator} has no one-pass student: {remedy}")
+        self.network = self.generator.heavy_parts()[config.steps == 1]
         self.shape = (1 if config.colour == "grey" else self.generator.shape[0], *self.generator.shape[1:])
         for camera in config.cameras or ():
             known = self.generator.spec.cameras
@@ -60,16 +65,22 @@ class Synthesiser:
                 self.lineage |= traced
             self.inputs["crease_fit"] = digest_named("crease_fit", config.crease_fit, PRIOR_FILE)
 
-        self.inputs["deformation_fit"] = None
-        if config.deform:
-            path = locate("deformation_fit", config.deformation_fit, DEFORMATIONS_FILE)
-            self._fields = read_deformations(path, FIELD_SIZE)
-            self.inputs["deformation_fit"] = digest_files([path])
+        self.capture = load_capture(config)
+        bends = config.cupping and digest_files([locate("deformation_fit", config.deformation_fit, DEFORMATIONS_FILE)])
+        self.inputs |= {"deform": config.cupping, "deformation_fit": bends or None}
+        self.side = spec.size
+        if self.capture.moves or config.steps == 1:
+            self.side = self.inputs["canvas"] = canvas_side(spec.size, spec.model.stride)
+        self._canvas = self.generator.enlarged(self.side)
 
-    def crease_map(self, identity: int) -> np.ndarray:
-        """uint8 (1, H, W)."""
+    def crease_map(self, identity: int, side: int | None = None) -> np.ndarray:
+        """uint8 (1, H, W). A larger `side` adds the margin."""
         size = self.generator.spec.size
-        return read_image(self.map_files[identity - 1], size, 1) if self.map_files else self._draw(identity, size)
+        if not self.map_files:
+            return self._draw(identity, size, side)
+        margin = ((side or size) - size) // 2
+        own = read_image(self.map_files[identity - 1], size, 1)
+        return np.pad(own, [(0, 0), (margin, margin), (margin, margin)], constant_values=255)
 
     def batches(self, pairs: Iterable[Pair]) -> Iterator[tuple[list[Pair], Tensor]]:
         """The pairs a batch at a time, each batch with its (B, C, H, W) images in [-1, 1]."""
@@ -78,25 +89,36 @@ class Synthesiser:
             width = max(width, len(batch))  # padding the last batch keeps one shape, so nothing is compiled twice
             yield batch, self._render(batch + batch[-1:] * (width - len(batch)))[: len(batch)]
 
+    @torch.no_grad()
     def _render(self, pairs: Sequence[Pair]) -> Tensor:
         config, device = self.config, self.runtime.device
         identities, samples = zip(*pairs, strict=True)
-        maps = {identity: self.crease_map(identity) for identity in set(identities)}
+        maps = {identity: self.crease_map(identity, self.side) for identity in set(identities)}
         creases = to_neg1_pos1(np.stack([maps[identity] for identity in identities]), device)
-        noise = SharedNoise(config.sharing, config.seed, identities, samples, self.generator.shape, device)
-        if config.deform:
-            streams = (np.random.default_rng(derive_seed(config.seed, *pair)) for pair in pairs)
-            fields = np.stack([self._fields.sample(rng, config.deform) for rng in streams])
-            warp = Warp(torch.from_numpy(fields).float().view(-1, 2, KNOTS, KNOTS).to(device), creases.shape[-1])
-            creases, noise.warp = warp.images(creases), warp.noise
+        noise = SharedNoise(config.sharing, config.seed, identities, samples, self._canvas.shape, device)
         looks = self.generator.draw_looks(noise, config.cameras and [camera - 1 for camera in config.cameras])
-        images = self.sample(creases, noise, looks)
+        generator, poses, size = self._canvas.with_looks(looks), self.capture.draw_poses(noise), self.shape[-1]
+        if isinstance(generator, DistilledGenerator) and config.steps == 1:
+            styles = generator.draw_styles(noise, min(1, config.capture))
+            palms = generator.render(noise.at_once(generator.spectrum), creases, styles)
+            crops = generator.normalise(self.capture.crop(palms, poses, size))  # as the critic saw them
+            generator = generator.with_looks(generator.looks_in_style(styles))
+        else:
+            crops = self.capture.crop(self.sampler(generator, creases, noise), poses, size)
+        images = self.capture.photograph(generator.restore(crops), noise)
         require(torch.isfinite(images).all(), f"generator={config.generator} produced values that are not finite")
         return fit_images(images, self.shape)
 
     def sample(self, creases: Tensor, noise: SharedNoise, looks: Tensor) -> Tensor:
         generator = self.generator.with_looks(looks)
         return generator.restore(self.sampler(generator, creases, noise))
+
+
+def load_capture(config: GenerateConfig) -> Capture:
+    path = config.cupping and locate("deformation_fit", config.deformation_fit, DEFORMATIONS_FILE)
+    return Capture(
+        config.variation, config.capture, read_deformations(path, FIELD_SIZE) if path else None, config.cupping
+    )
 
 
 def best_batch_size(spec: GeneratorSpec, device: torch.device) -> int:

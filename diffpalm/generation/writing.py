@@ -40,7 +40,7 @@ def fill_dataset(dataset: DatasetFolder, synthesiser: Synthesiser, identities: S
     config, runtime = synthesiser.config, synthesiser.runtime
     mine = identities[runtime.rank :: runtime.world]
     count = sum(1 for _ in dataset.missing(mine, config.samples))
-    runtime.accelerate(synthesiser.generator.unet, count * config.steps * runtime.world)
+    runtime.accelerate(synthesiser.network, count * config.steps * runtime.world)
 
     def files() -> Iterator[Iterator[tuple[Path, np.ndarray]]]:
         quiet = not runtime.is_main or not count

@@ -30,6 +30,13 @@ class Runtime:
     def is_main(self) -> bool:
         return self.rank == 0
 
+    @property
+    def replays(self) -> bool:
+        """Whether training steps may run as a CUDA graph, which holds no collective and no loss scaling."""
+        return (
+            self.device.type == "cuda" and self.world == 1 and self.dtype != torch.float16 and self.compile != "false"
+        )
+
     def __str__(self) -> str:
         ranks = f", {self.world} ranks" if self.world > 1 else ""
         return f"{self.device.type}, {str(self.dtype).removeprefix('torch.')}{ranks}"

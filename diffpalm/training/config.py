@@ -119,6 +119,24 @@ class TrainDiffusionConfig:
 
 
 @dataclass
+class DistilConfig:
+    out: str | None
+    generator: str | None
+    features: str | None
+    style_weight: float
+    fidelity: float
+    steps: int
+    dataset: DataKeys = inline()
+    loop: LoopConfig = inline()
+    runtime: RuntimeConfig = inline()
+
+    def __post_init__(self) -> None:
+        require(self.generator, "set generator= to an output folder of train_diffusion")
+        require(self.dataset.data, "set data= to the palm images that the generator was trained on")
+        require_ranges(self, style_weight=POSITIVE, fidelity=SHARE, steps=(1,))
+
+
+@dataclass
 class TrainRecogConfig:
     out: str | None
     held_out: float

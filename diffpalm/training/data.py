@@ -80,7 +80,13 @@ def batch_indices(count: int, batch_size: int, step: int, seed: int) -> np.ndarr
     return np.concatenate([_shuffle(count, int(epoch), seed)[places[epochs == epoch]] for epoch in np.unique(epochs)])
 
 
-@functools.lru_cache(2)
+def balanced_rows(cameras: np.ndarray) -> np.ndarray:
+    """Rows of `cameras`, with those of small cameras repeated so that all are drawn equally often."""
+    rows = [np.flatnonzero(cameras == camera) for camera in np.unique(cameras)]
+    return np.concatenate([np.resize(each, max(map(len, rows))) for each in rows])
+
+
+@functools.lru_cache(4)
 def _shuffle(count: int, epoch: int, seed: int) -> np.ndarray:
     return np.random.default_rng(derive_seed(seed, epoch)).permutation(count)
 

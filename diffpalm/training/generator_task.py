@@ -16,25 +16,23 @@ from diffpalm.diffusion.noise import keyed_normal
 from diffpalm.pixels import to_grey, to_neg1_pos1
 from diffpalm.runtime.seeding import torch_stream
 from diffpalm.training.config import DenoisingConfig, LoopConfig
-from diffpalm.training.data import TrainingData, batch_indices
+from diffpalm.training.data import TrainingData, balanced_rows, batch_indices
 from diffpalm.training.task import Task
 
 _STATISTICS_IMAGES = 2048
 
-type Batch = tuple[Tensor, Tensor, Tensor, Tensor, Tensor]  # looks, clean images, crease maps, times and ε
+type Batch = tuple[Tensor, ...]  # images, their crease maps and cameras, the keys of ε, uniform draws, and times
 
 
 class GeneratorTask(Task):
     network: Generator
-    compiles_on_cpu = True
+    compiles_on_cpu = replays = True
 
     def __init__(self, network: Generator, data: TrainingData, config: DenoisingConfig, loop: LoopConfig) -> None:
         super().__init__()
         self.network, self.images, self.config, self.loop = network, (images := data.images), config, loop
         self.cameras = self.cameras_of(data.counts)
-        self._rows = [np.flatnonzero(self.cameras == camera) for camera in range(self.cameras.max() + 1)]
-        # Small cameras repeat, so that all are drawn equally often.
-        self._balanced = np.concatenate([np.resize(rows, max(map(len, self._rows))) for rows in self._rows])
+        self._balanced = balanced_rows(self.cameras)
         # Full and sparse maps, extracted when an image is first drawn: training starts at once, and pays once.
         self._maps = np.zeros((len(images), 2, config.size, config.size), np.uint8)
         self._has_maps = np.zeros(len(images), bool)
@@ -43,19 +41,22 @@ class GeneratorTask(Task):
         size, seed, device = self.loop.batch_size, self.loop.seed, next(self.parameters()).device
         indices = self._balanced[batch_indices(len(self._balanced), size, step, seed)[rows]]
         draws = torch.rand(size, 7, generator=torch_stream(seed, step, 1))[rows]
-        images = to_neg1_pos1(self.images[indices], device)
-        if new := np.flatnonzero(~self._has_maps[indices]).tolist():
-            self._maps[indices[new]] = crease_maps(to_grey(images[new])).cpu().numpy()
-            self._has_maps[indices] = True
-        clean, creases = self.augment(images, to_neg1_pos1(self._maps[indices], device), draws)
+        if len(new := np.unique(indices[~self._has_maps[indices]])):
+            self._maps[new] = crease_maps(to_grey(to_neg1_pos1(self.images[new], device))).cpu().numpy()
+            self._has_maps[new] = True
         # One time from each of batch_size strata steadies the gradient.
         t = self.times((torch.arange(size)[rows] + draws[:, 6].double()) / size)
         keys = np.stack(np.broadcast_arrays(seed, step, np.arange(size)[rows]), axis=1)
-        looks = self.network.looks_of(images, torch.from_numpy(self.cameras[indices]))
-        return looks, clean, creases, t, keyed_normal(keys, clean.shape[1:], device)
+        arrays = self.images[indices], self._maps[indices], self.cameras[indices], keys
+        return (*map(torch.from_numpy, arrays), draws, t)
 
     def forward(self, batch: Batch, progress: float) -> Tensor:
-        return diffusion_loss(self.network.with_looks(batch[0]), *batch[1:]).loss
+        device = next(self.parameters()).device
+        pixels, maps, cameras, keys, draws, t = (each.to(device) for each in batch)
+        images = to_neg1_pos1(pixels)
+        clean, creases = self.augment(images, to_neg1_pos1(maps), draws)
+        generator = self.network.with_looks(self.network.looks_of(images, cameras))
+        return diffusion_loss(generator, clean, creases, t, keyed_normal(keys, clean.shape[1:], device)).loss
 
     def cameras_of(self, counts: Sequence[int]) -> np.ndarray:
         """Each dataset is a camera, for a generator that tells them apart."""
@@ -73,9 +74,15 @@ class GeneratorTask(Task):
         return both[:, :-1], torch.where(dropped < config.crease_dropout, NO_CREASES, both[:, -1:])
 
     def fit_statistics(self) -> None:
-        stream, blank = torch_stream(self.loop.seed), torch.ones(64, 2, *self.images.shape[2:])
-        for camera, rows in enumerate(self._rows):
+        device = next(self.parameters()).device
+        stream, blank = torch_stream(self.loop.seed), torch.ones(64, 2, *self.images.shape[2:], device=device)
+
+        def read(rows: np.ndarray) -> Tensor:
+            return to_neg1_pos1(self.images[rows], device)
+
+        for camera in range(self.cameras.max() + 1):
+            rows = np.flatnonzero(self.cameras == camera)
             chosen = np.resize(rows[evenly_spaced(len(rows), _STATISTICS_IMAGES)], _STATISTICS_IMAGES).reshape(-1, 64)
-            looks = torch.cat([self.network.looks_of(to_neg1_pos1(self.images[each])) for each in chosen])
-            inputs = ((to_neg1_pos1(self.images[each]), blank, torch.rand(64, 6, generator=stream)) for each in chosen)
+            looks = torch.cat([self.network.looks_of(read(each)) for each in chosen])
+            inputs = ((read(each), blank, torch.rand(64, 6, generator=stream)) for each in chosen)
             self.network.fit_statistics((self.augment(*each)[0] for each in inputs), looks, camera)

@@ -13,9 +13,10 @@ import torch
 from diffpalm.artifacts.models import Stored, load_generator, load_recogniser
 from diffpalm.data.datasets import Palms
 from diffpalm.data.images import has_colour
-from diffpalm.diffusion.cameras import CameraPrecond, build_generator
+from diffpalm.diffusion.cameras import CameraPrecond
 from diffpalm.diffusion.config import GeneratorSpec
 from diffpalm.diffusion.generator import Generator
+from diffpalm.diffusion.student import DistilledGenerator, build_generator
 from diffpalm.errors import require
 from diffpalm.recognition.config import RecogniserSpec
 from diffpalm.recognition.recogniser import Recogniser
@@ -41,14 +42,15 @@ def starting_generator(
     generator = build_generator(spec)
     if stored is None:
         return Stored(generator)
-    convertible = {"model.dropout", "size", "stretch", "cameras", *["colour"] * bool(is_colour and spec.model.spectral)}
+    convertible = {"model.dropout", "size", "stretch", "cameras", "distilled"}
+    convertible |= {*["colour"] * bool(is_colour and spec.model.spectral)}
     _require_convertible(theirs, spec, init, convertible)
     _carry_over(stored.network, generator)
     return replace(stored, network=generator)
 
 
 def _carry_over(source: Generator, target: Generator) -> None:
-    """The weights alone: the new data's statistics are measured afresh."""
+    """The weights alone: the new data's statistics are measured afresh, and a student is left behind."""
     tensors = source.unet.state_dict()
     if source.spec.channels < target.spec.channels:
         # Grey becomes the first colour axis of the DCT, (1, 1, 1) / √3, and the other two start at zero.
@@ -59,6 +61,14 @@ def _carry_over(source: Generator, target: Generator) -> None:
     if isinstance(source, CameraPrecond) and isinstance(target, CameraPrecond):
         as_many = source.spec.cameras == target.spec.cameras
         target.embeddings.data.copy_(source.embeddings if as_many else source.embeddings.mean(0))
+
+
+def starting_student(name: str, datasets: int, seed: int) -> Stored[DistilledGenerator]:
+    stored = load_generator(name)
+    spec = replace(stored.network.spec, distilled=True)
+    require(datasets == spec.cameras, f"generator={name} knows {spec.cameras} cameras, and data= names {datasets}")
+    torch.manual_seed(seed)
+    return Stored(DistilledGenerator.from_teacher(stored.network, spec), stored.lineage)
 
 
 def starting_recogniser(spec: RecogniserSpec, init: str | None, seed: int) -> Stored[Recogniser]:

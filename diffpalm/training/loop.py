@@ -4,6 +4,7 @@ import functools
 import math
 import time
 from contextlib import closing, nullcontext
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +17,7 @@ from diffpalm.artifacts.models import Stored, save_model
 from diffpalm.errors import InputError, require
 from diffpalm.runtime.config import say
 from diffpalm.runtime.device import Runtime
+from diffpalm.runtime.graphs import GraphedGradients
 from diffpalm.runtime.seeding import derive_seed
 from diffpalm.runtime.signals import deferred_stop
 from diffpalm.training.checkpoint import CHECKPOINT, TrainingState
@@ -37,10 +39,12 @@ class Trainer:
         # A training step costs about three forward passes.
         passes = (math.inf if config.minutes >= 10 else 0) if config.minutes else 3 * steps * config.batch_size
         for averaged, trained in zip(self.ema.network.heavy_parts(), task.network.heavy_parts(), strict=True):
-            runtime.accelerate(averaged)
+            replace(runtime, compile="false").accelerate(averaged)  # it runs too seldom to repay compiling
             runtime.accelerate(trained, passes, task.compiles_on_cpu)
         optimisers = build_optimisers(task, config, runtime.dtype)
         self.state = TrainingState(task, self.ema.network, optimisers, runtime.loss_scaler(), validator.early_stopping)
+        self._replays = task.replays and runtime.replays and not config.micro_batch
+        self._graph: GraphedGradients | None = None
 
     @property
     def progress(self) -> float:
@@ -59,10 +63,11 @@ class Trainer:
         model = DistributedDataParallel(self.task) if runtime.world > 1 else self.task
         logger = Logger(weights.parent, state.step, None if config.minutes else self.steps)
         save = functools.partial(self._save, weights, lineage, logger)
-        saved_at, started = state.seconds, time.monotonic() - state.seconds
+        saved_at, started = state.seconds, None
         with closing(logger), deferred_stop() as stop_requested:
             while self.progress < 1:
-                loss = self._gradients(model)
+                loss = self._replayed_gradients() if self._replays else self._gradients(model)
+                started = started or time.monotonic() - state.seconds  # compiling is not taken out of minutes=
                 norm = nn.utils.clip_grad_norm_(self.task.parameters(), config.clip or math.inf)
                 clock = time.monotonic() - started if runtime.is_main else 0.0
                 mean_loss, total_norm, seconds, stopping = runtime.total(loss, norm, clock, stop_requested.is_set())
@@ -83,6 +88,16 @@ class Trainer:
     @torch.no_grad()
     def _has_converged(self, early: EarlyStopping) -> bool:
         return early.observe(self.validator.score(self.ema.network), self.ema.network, last=self.progress == 1)
+
+    def _replayed_gradients(self) -> Tensor:
+        task, step, rows = self.task, self.state.step, slice(0, self.config.batch_size)
+        if self._graph is None:
+            self._batch = task.make_batch(step, rows)
+            self._graph = GraphedGradients(lambda x: task(x, 0.0), task.parameters(), self._batch, self.runtime.device)
+        torch.manual_seed(derive_seed(self.config.seed, step, 0))
+        loss = self._graph(self._batch)
+        self._batch = task.make_batch(step + 1, rows)  # while the device works
+        return loss
 
     def _gradients(self, model: Any) -> Tensor:
         """Accumulate this rank's share of the global batch, and return its share of the loss."""

@@ -13,7 +13,7 @@ def build_optimisers(task: Task, config: LoopConfig, dtype: torch.dtype) -> list
     if config.optimizer == "sgd":
         return [torch.optim.SGD(weights, lr, momentum=0.9, weight_decay=decay, fused=True)]
     if config.optimizer == "adamw":
-        return [torch.optim.AdamW(weights, lr, weight_decay=decay, fused=True)]
+        return [torch.optim.AdamW(weights, lr, task.adam_betas, weight_decay=decay, fused=True)]
     wide = {weight for weight in task.network.muon_parameters() if weight.requires_grad}
     rest = torch.optim.AdamW([w for w in weights if w not in wide], lr, (0.9, 0.99), weight_decay=decay, fused=True)
     return [rest, Muon([w for w in weights if w in wide], lr, decay, dtype)] if wide else [rest]

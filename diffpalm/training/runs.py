@@ -8,9 +8,12 @@ from typing import Any
 
 from diffpalm.artifacts.lineage import Lineage
 from diffpalm.artifacts.output import Output
-from diffpalm.artifacts.paths import GENERATOR_FILE, RECOGNISER_FILE
+from diffpalm.artifacts.paths import GENERATOR_FILE, PRIOR_FILE, RECOGNISER_FILE, locate
+from diffpalm.artifacts.priors import read_fit
 from diffpalm.artifacts.records import digest_named
+from diffpalm.artifacts.specs import DENOISING_STEPS
 from diffpalm.artifacts.templates import write_private
+from diffpalm.creases.priors import crease_sampler
 from diffpalm.data.config import DATA_KEYS
 from diffpalm.data.copies import require_distinct_identities
 from diffpalm.data.pair_lists import PairList
@@ -18,15 +21,18 @@ from diffpalm.data.provenance import lineage_of, own_lineage, require_unseen
 from diffpalm.data.roi_check import open_rois
 from diffpalm.diffusion.samplers import build_sampler
 from diffpalm.generation.config import GenerateConfig
+from diffpalm.generation.synthesis import load_capture
 from diffpalm.runtime.config import say
 from diffpalm.runtime.device import start_runtime
+from diffpalm.runtime.seeding import derive_seed
 from diffpalm.training.checkpoint import CHECKPOINT
 from diffpalm.training.closed_form import imprint_centres
-from diffpalm.training.config import TrainDiffusionConfig, TrainRecogConfig
+from diffpalm.training.config import DistilConfig, TrainDiffusionConfig, TrainRecogConfig
 from diffpalm.training.data import training_data
+from diffpalm.training.distillation_task import DistillationTask, DistillationValidator
 from diffpalm.training.generator_task import GeneratorTask
 from diffpalm.training.generator_validation import GeneratorValidator
-from diffpalm.training.initialisation import starting_generator, starting_recogniser
+from diffpalm.training.initialisation import starting_generator, starting_recogniser, starting_student
 from diffpalm.training.loop import Trainer
 from diffpalm.training.recogniser_batches import RecogniserBatches
 from diffpalm.training.recogniser_task import RecogniserTask
@@ -42,9 +48,9 @@ def train_generator(config: TrainDiffusionConfig, sampling: GenerateConfig) -> O
 
     def train(folder: Path) -> dict[str, Any]:
         with training_data(datasets, config.held_out, start.network.shape, runtime, folder, labelled=False) as data:
-            task = GeneratorTask(start.network, data, config.denoising, config.loop)
+            task = GeneratorTask(start.network, data, config.denoising, config.loop).to(runtime.device)
             task.fit_statistics()
-            sampler = build_sampler(sampling.sampler, sampling.steps)
+            sampler = build_sampler(sampling.sampler, DENOISING_STEPS)
             validator = GeneratorValidator(task, data, sampler, folder)
             trainer = Trainer(task, validator, config.loop, config.steps, runtime)
             return {"training": trainer.run(folder / GENERATOR_FILE, start.lineage | data.lineage)}
@@ -55,6 +61,29 @@ def train_generator(config: TrainDiffusionConfig, sampling: GenerateConfig) -> O
     output = Output(
         "train_diffusion", config, "generator", (*DATA_KEYS, "micro_batch"), data=digests, init=init, **cameras
     )
+    output.produce(train, GENERATOR_FILE, runtime.on_main)
+    return output
+
+
+def distil_generator(config: DistilConfig, sampling: GenerateConfig) -> Output:
+    """`sampling` has the creases and the crops that the student practises on."""
+    datasets = open_rois(config.dataset.sources("train"), need_identities=False)
+    runtime = start_runtime(config.runtime)
+    say(*datasets)
+    start = starting_student(str(config.generator), len(datasets), config.loop.seed)
+    fit, _ = read_fit(locate("crease_fit", sampling.crease_fit, PRIOR_FILE))
+    draw_map = crease_sampler(sampling.prior, fit, sampling.gamma, derive_seed(config.loop.seed))
+
+    def train(folder: Path) -> dict[str, Any]:
+        with training_data(datasets, 0, start.network.shape, runtime, folder, labelled=False) as data:
+            task = DistillationTask(start.network, data, draw_map, load_capture(sampling), config, runtime)
+            task.to(runtime.device).fit_styles()
+            trainer = Trainer(task, DistillationValidator(task, folder), config.loop, config.steps, runtime)
+            return {"training": trainer.run(folder / GENERATOR_FILE, start.lineage | data.lineage)}
+
+    digests = runtime.on_main(lambda: [palms.digest() for palms in datasets])
+    teacher = digest_named("generator", str(config.generator), GENERATOR_FILE)
+    output = Output("distil", config, "generator", (*DATA_KEYS, "micro_batch"), data=digests, generator=teacher)
     output.produce(train, GENERATOR_FILE, runtime.on_main)
     return output
 

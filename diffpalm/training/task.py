@@ -12,6 +12,8 @@ from diffpalm.training.logger import Logger
 class Task(nn.Module):
     network: Any  # a Network: the part that is averaged and saved
     compiles_on_cpu = False
+    replays = False  # batches are tensors on the CPU, and `forward` suits runtime/graphs.py
+    adam_betas = (0.9, 0.999)
 
     def make_batch(self, step: int, rows: slice) -> Any:
         """These rows of this step's global batch. It must depend on nothing else: that makes resuming exact."""

@@ -5,5 +5,6 @@ prior: polynomial
 gamma: 1.0
 K: 500
 steps: 1000
+capture: 0.0
 sampler:
   grain: 0.0
