@@ -43,7 +43,7 @@ def run[Config](
         printing = values.pop("cfg", None)
         types |= dict.fromkeys([*command_groups(command), "config", "config_dir"], str)
         overrides = [_override(key, value, types, "sweep" in switches) for key, value in values.items()]
-        jobs = _jobs(command, OverridesParser.create().parse_overrides(overrides))
+        jobs = _jobs(command, schema, OverridesParser.create().parse_overrides(overrides))
         for job in jobs if printing else ():
             print(OmegaConf.to_yaml(job, resolve="resolve" in switches))
         for config in [] if printing else [typed_config(schema, job) for job in jobs]:
@@ -98,29 +98,29 @@ def split_arguments(
     return values, options
 
 
-def _jobs(command: str, overrides: list[Override]) -> list[dict[str, Any]]:
+def _jobs(command: str, schema: type, overrides: list[Override]) -> list[dict[str, Any]]:
     """The composed settings for each combination of the swept values."""
     swept = {each.get_key_element(): each for each in overrides if each.is_sweep_override()}
     fixed, jobs = [each for each in overrides if not each.is_sweep_override()], []
     for values in itertools.product(*(each.sweep_string_iterator() for each in swept.values())):
         texts = [f"{key}={value}" for key, value in zip(swept, values, strict=True)]
-        jobs.append(job := _composed(command, [*fixed, *OverridesParser.create().parse_overrides(texts)]))
+        jobs.append(job := _composed(command, schema, [*fixed, *OverridesParser.create().parse_overrides(texts)]))
         if swept and "out" not in swept and job.get("out") and "${" not in job["out"]:  # each job needs its own folder
             job["out"] = str(Path(job["out"], re.sub(r"[^\w.=,-]+", "_", ",".join(texts).replace("'", ""))))
     return jobs
 
 
-def _composed(command: str, overrides: list[Override]) -> dict[str, Any]:
+def _composed(command: str, schema: type, overrides: list[Override]) -> dict[str, Any]:
     """Dotted keys go over the files that plain keys choose. One that is not in them needs a +."""
     plain = {each.key_or_group: each.value() for each in overrides if "." not in each.key_or_group}
-    layers, known = [plain], compose(command, plain)
+    layers, known = [plain], compose(command, plain, schema=schema)
     for each in overrides:
         *parents, key = each.key_or_group.split(".")
         if parents:
             exists = OmegaConf.select(OmegaConf.create(known), each.key_or_group, default=...) is not ...
             require(exists or each.is_add() or each.is_force_add(), f"unknown key {each.key_or_group}: see --help")
             layers.append(functools.reduce(lambda inner, name: {name: inner}, parents[::-1], {key: each.value()}))
-    return compose(command, *layers) if layers[1:] else known
+    return compose(command, *layers, schema=schema) if layers[1:] else known
 
 
 def _override(key: str, value: str, types: dict[str, Any], sweeping: bool) -> str:

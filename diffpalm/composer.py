@@ -11,8 +11,9 @@ from typing import Any
 from omegaconf import OmegaConf
 
 from diffpalm.artifacts.files import require_size
+from diffpalm.artifacts.output import CONFIG, MANIFEST
 from diffpalm.artifacts.specs import stored_defaults
-from diffpalm.config import typed_config
+from diffpalm.config import earlier_values, typed_config
 from diffpalm.errors import require, require_choice
 
 CONFIGS = Path(__file__).resolve().parent / "configs"
@@ -22,18 +23,19 @@ type Layer = Mapping[str, Any]
 
 
 def load_config[Config](command: str, schema: type[Config], *layers: Layer) -> Config:
-    return typed_config(schema, compose(command, *layers))
+    return typed_config(schema, compose(command, *layers, schema=schema))
 
 
-def compose(command: str, *layers: Layer) -> dict[str, Any]:
+def compose(command: str, *layers: Layer, schema: Any = None) -> dict[str, Any]:
     """Later layers win, and all win over the defaults that stored weights bring. Interpolations are left unresolved."""
-    values = _layered(command, layers)
+    parts = [part for layer in layers for part in _with_config_file(command, layer, schema)]
+    values = _layered(command, parts)
     stored = stored_defaults(command, values)
-    return _layered(command, [stored, *layers]) if stored else values
+    return _layered(command, [stored, *parts]) if stored else values
 
 
 def _layered(command: str, given: Sequence[Layer]) -> dict[str, Any]:
-    layers = [dict(part) for layer in given for part in _with_config_file(command, layer)]
+    layers = list(map(dict, given))
     folders = [CONFIGS, *(Path(layer["config_dir"]).expanduser() for layer in layers if layer.get("config_dir"))]
     values, groups = _inherited(CONFIGS / f"{command}.yaml", choices("shared")), command_groups(command)
     chosen = {key for layer in layers for key, value in layer.items() if isinstance(value, str)}
@@ -62,13 +64,15 @@ def read_yaml(path: Path) -> dict[str, Any]:
     return values
 
 
-def _with_config_file(command: str, layer: Layer) -> list[Layer]:
+def _with_config_file(command: str, layer: Layer, schema: Any) -> list[Layer]:
     if "config" not in layer:
         return [layer]
     recipe = CONFIGS / (name := str(layer["config"])) / f"{command}.yaml"
     path = recipe if name.isidentifier() and recipe.is_file() else Path(name).expanduser()
     require(path.is_file(), f"config={name} does not exist")
-    return [read_yaml(path), {key: value for key, value in layer.items() if key != "config"}]
+    # An output folder's config lacks the keys that were added since, and means what they replaced.
+    earlier = earlier_values(schema) if schema and path.name == CONFIG and path.with_name(MANIFEST).exists() else {}
+    return [earlier | read_yaml(path), {key: value for key, value in layer.items() if key != "config"}]
 
 
 def _choose(group: str, layer: dict[str, Any], values: dict[str, Any], files: dict[str, Path]) -> dict[str, Any]:

@@ -27,6 +27,10 @@ def flat_fields(schema: Any) -> dict[str, Field]:
     return {name: each for part in parts for name, each in part.items()}
 
 
+def earlier_values(schema: Any) -> dict[str, Any]:
+    return {name: each.default for name, each in flat_fields(schema).items() if "added" in each.metadata}
+
+
 def flat_values(config: Any, omit_added: bool = False) -> Any:
     """The inverse of `typed_config`. `omit_added` leaves out the `added` keys that have their earlier value."""
     if not is_dataclass(config):

@@ -29,6 +29,12 @@ def run_command(command, *arguments):
     cli.run(command, schema, module.main, [str(argument) for argument in arguments])
 
 
+@pytest.fixture(scope="session")
+def run_in_module():
+    """For fixtures that outlive a test. Give it absolute paths."""
+    return run_command
+
+
 @pytest.fixture
 def run(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)

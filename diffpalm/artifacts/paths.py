@@ -5,7 +5,7 @@ from pathlib import Path
 from diffpalm.errors import require
 
 ASSETS = Path(__file__).resolve().parents[1] / "assets"
-BUNDLED, BUNDLED_COLOUR = "bundled", "bundled_colour"
+BUNDLED, BUNDLED_GREY = "bundled", "bundled_grey"
 PREVIEW = "preview.png"
 CONTACT_SHEET = "contact_sheet.jpg"  # beside the ROIs that extract_roi writes
 METRICS = "metrics.json"
@@ -20,7 +20,7 @@ RECOGNISER_FILE = "recogniser.safetensors"
 
 def locate(key: str, value: str, filename: str) -> Path:
     """The file that a key such as generator= names: the bundled one, the one in an output folder, or itself."""
-    path = {BUNDLED: ASSETS, BUNDLED_COLOUR: ASSETS / f"colour_{filename}"}.get(value) or Path(value).expanduser()
+    path = {BUNDLED: ASSETS, BUNDLED_GREY: ASSETS / f"grey_{filename}"}.get(value) or Path(value).expanduser()
     path = path / filename if path.is_dir() else path
     require(path.is_file(), f"{key}={value}: {path} does not exist")
     return path

@@ -4,8 +4,8 @@ from contextlib import suppress
 from dataclasses import asdict
 from typing import Any
 
-from diffpalm.artifacts.paths import GENERATOR_FILE, PICKLED, RECOGNISER_FILE, locate
-from diffpalm.artifacts.records import Kind, migrate, read_record
+from diffpalm.artifacts.paths import BUNDLED, GENERATOR_FILE, PICKLED, PRIOR_FILE, RECOGNISER_FILE, locate
+from diffpalm.artifacts.records import Kind, migrate, peek_record, read_record
 from diffpalm.diffusion.config import OFFICIAL_SPEC
 from diffpalm.errors import InputError
 
@@ -14,12 +14,28 @@ DENOISING_STEPS, _FULL_STEPS = 4, 100  # without a spectral preconditioner, a ge
 
 def stored_defaults(command: str, values: dict[str, Any]) -> dict[str, Any]:
     """What replaces the command's own defaults, given the weights that `values` names."""
-    if command == "generate" and (spec := _stored_spec(values["generator"], Kind.GENERATOR, GENERATOR_FILE)):
-        return {} if spec.get("distilled") else {"steps": DENOISING_STEPS if spec["model"]["spectral"] else _FULL_STEPS}
+    if command == "generate":
+        return _sampling_defaults(values["generator"]) | _prior_defaults(str(values["crease_fit"]))
     if command == "train_diffusion":
         spec = _stored_spec(values["init"], Kind.GENERATOR, GENERATOR_FILE)
         return {key: value for key, value in spec.items() if key in values}  # channels follow from colour=auto
     return _stored_spec(values["init"], Kind.RECOGNISER, RECOGNISER_FILE) if command == "train_recog" else {}
+
+
+def _sampling_defaults(generator: Any) -> dict[str, Any]:
+    spec = _stored_spec(generator, Kind.GENERATOR, GENERATOR_FILE)
+    if not spec or spec.get("distilled"):
+        return {}
+    return {"steps": DENOISING_STEPS if spec["model"]["spectral"] else _FULL_STEPS}
+
+
+def _prior_defaults(fit: str) -> dict[str, Any]:
+    """Creases that were traced on a user's palms are in the mixture alone, and any other prior would ignore them."""
+    with suppress(InputError, LookupError, TypeError):
+        lineage = {} if fit == BUNDLED else peek_record(locate("", fit, PRIOR_FILE))["lineage"]
+        if any(lineage[key] for key in lineage.keys() & {"digests", "hashes", "generated"}):
+            return {"prior": "mixture"}
+    return {}
 
 
 def _stored_spec(name: Any, kind: Kind, filename: str) -> dict[str, Any]:

@@ -4,7 +4,7 @@ defaults:
   - shared/device
   - _self_
 
-generator: bundled      # bundled, bundled_colour, an output folder of train_diffusion, a weights file, or the authors' .pt
+generator: bundled      # bundled, bundled_grey (0.1.0's), an output folder of train_diffusion or distil, a weights file, or the authors' .pt
 ids: 100                # identities; the paper uses 2000
 samples: 8              # images of each identity; the paper uses 20
 seed: 0                 # fixes every palm
@@ -19,7 +19,7 @@ share_start: false      # also share the starting noise, as the authors' release
 steps: 1                # network passes an image (4 for a generator not distilled, 100 if not spectral); K counts of 1000 still
 
 gamma: 1.0              # spread of the creases: the prior's covariance is multiplied by gamma²
-crease_fit: bundled     # the fitted Gaussians: bundled, an output folder of fit_creases, or its prior.json
+crease_fit: bundled     # the fitted Gaussians: bundled, an output folder of fit_creases, or its prior.json; one from data= makes prior=mixture the default
 creases: null           # a folder of your own crease maps (dark on white), one an identity; replaces prior and ids
 save_creases: false     # also write each identity's map to creases/
 

@@ -41,9 +41,10 @@ def fit_fields(fields: np.ndarray) -> Gaussian:
 
 def displaced(canvases: Tensor, fields: Tensor, size: int) -> Tensor:
     """The middle (size, size) of each canvas, with every pixel taken from where its field points."""
-    side = canvases.shape[-1]
-    steps = (torch.arange(size, device=fields.device) * 2 + 1 - size) / side
-    moves = F.interpolate(fields.float(), size, mode="bilinear", align_corners=True) * (2 * size / side)
+    side, device = canvases.shape[-1], fields.device
+    across = (torch.arange(size, device=device) + 0.5) / size
+    weights = (1 - ((KNOTS - 1) * across[:, None] - torch.arange(KNOTS, device=device)).abs()).relu()
+    steps, moves = (2 * across - 1) * (size / side), weights @ fields.float() @ weights.T * (2 * size / side)
     grid = torch.stack([moves[:, 0] + steps, moves[:, 1] + steps[:, None]], dim=-1)
     # Bicubic, since bilinear would blur away the finest wrinkles.
     return F.grid_sample(canvases, grid, "bicubic", "reflection", align_corners=False)

@@ -80,7 +80,7 @@ class Synthesiser:
             return self._draw(identity, size, side)
         margin = ((side or size) - size) // 2
         own = read_image(self.map_files[identity - 1], size, 1)
-        return np.pad(own, [(0, 0), (margin, margin), (margin, margin)], constant_values=255)
+        return np.pad(own, [(0, 0), (margin, margin), (margin, margin)], "edge")  # lines run on
 
     def batches(self, pairs: Iterable[Pair]) -> Iterator[tuple[list[Pair], Tensor]]:
         """The pairs a batch at a time, each batch with its (B, C, H, W) images in [-1, 1]."""

@@ -21,11 +21,11 @@ import diffpalm
 from diffpalm.artifacts.lineage import Lineage
 from diffpalm.artifacts.models import load_generator
 from diffpalm.composer import load_config
-from diffpalm.diffusion.cameras import build_generator
 from diffpalm.diffusion.config import OFFICIAL_SPEC, T
 from diffpalm.diffusion.generator import Generator
 from diffpalm.diffusion.noise import SharedNoise
 from diffpalm.diffusion.samplers import build_sampler
+from diffpalm.diffusion.student import build_generator
 from diffpalm.generation.config import GenerateConfig
 from diffpalm.generation.synthesis import best_batch_size
 from diffpalm.metrics.pairs import cosine_pairs, matrix_pairs

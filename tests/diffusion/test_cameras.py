@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 import torch
 
-from diffpalm.diffusion.cameras import build_generator
 from diffpalm.diffusion.config import GeneratorSpec, Sharing, UNetConfig
 from diffpalm.diffusion.noise import SharedNoise
+from diffpalm.diffusion.student import build_generator
 from diffpalm.training.initialisation import _carry_over
 
 

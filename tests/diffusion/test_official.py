@@ -8,9 +8,9 @@ from omegaconf import OmegaConf
 from diffpalm.artifacts.models import load_generator
 from diffpalm.composer import CONFIGS
 from diffpalm.config import typed_config
-from diffpalm.diffusion.cameras import build_generator
 from diffpalm.diffusion.config import OFFICIAL_SPEC, UNetConfig
 from diffpalm.diffusion.schedule import learned_log_variance, posterior_mean
+from diffpalm.diffusion.student import build_generator
 
 
 @pytest.fixture(scope="module")

@@ -5,13 +5,13 @@ import pytest
 import torch
 
 from diffpalm.composer import load_config
-from diffpalm.diffusion.cameras import build_generator
 from diffpalm.diffusion.config import GeneratorSpec, Sharing, T, UNetConfig
 from diffpalm.diffusion.generator import Prediction
 from diffpalm.diffusion.noise import SharedNoise
 from diffpalm.diffusion.samplers import ancestral, build_sampler
 from diffpalm.diffusion.schedule import sampling_times
 from diffpalm.diffusion.spectrum import dct, idct
+from diffpalm.diffusion.student import build_generator
 from diffpalm.generation.config import GenerateConfig
 
 BETA = np.linspace(1e-4, 0.02, T)

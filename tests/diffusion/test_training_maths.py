@@ -7,10 +7,10 @@ from omegaconf import OmegaConf
 from diffpalm.composer import CONFIGS
 from diffpalm.config import typed_config
 from diffpalm.diffusion.augmentation import stretch, zoom_and_mirror
-from diffpalm.diffusion.cameras import build_generator
 from diffpalm.diffusion.config import GeneratorSpec, UNetConfig
 from diffpalm.diffusion.losses import diffusion_loss
 from diffpalm.diffusion.spectrum import dct, idct
+from diffpalm.diffusion.student import build_generator
 
 KEPT = torch.cumprod(1 - torch.linspace(1e-4, 0.02, 1000, dtype=torch.float64), 0).float()
 

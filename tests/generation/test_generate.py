@@ -72,7 +72,7 @@ def test_a_rerun_resumes_and_extends_without_rewriting(run, generate, tmp_path):
     [
         ("K=200", "K=500, not 200"),
         ("seed=1", "seed=0, not 1"),
-        ("prior=joint", "prior.name=mixture, not joint"),
+        ("prior=joint", "prior.name=hand, not joint"),
         ("generator=bundled", "other generator contents"),
         ("ids=2", "already holds ids=3"),
         ("samples=1", "already holds samples=2"),
@@ -103,13 +103,14 @@ def test_default_folders_differ_with_the_settings(run, generate, tmp_path):
 def test_sharing_more_steps_makes_samples_more_alike(run, generate, tmp_path):
     gaps = []
     for K in (0, 200, 1000):
-        run(*generate, f"K={K}", "share_start=true", f"out={K}")
+        run(*generate, f"K={K}", "share_start=true", "capture=0", f"out={K}")
         images = np.array(list(pixels(tmp_path / str(K)).values()))
         gaps.append(np.abs(images[0::2] - images[1::2]).mean())
     assert gaps[0] > gaps[1] > 0.1 > gaps[2]
 
 
 def test_saved_maps_can_be_given_back(run, refused, generate, tmp_path):
+    generate = [*generate, "capture=0"]  # a saved map has no margin
     run(*generate, "save_creases=true", "out=drawn")
     run(*generate, "creases=drawn/creases", "ids=99", "out=given")
     assert_same_palms(tmp_path / "drawn", tmp_path / "given")
@@ -147,7 +148,7 @@ def test_an_unfinished_dataset_is_not_taken_as_whole(run, refused, generate, mon
 
 
 def test_deformation_bends_each_sample_its_own_way_at_any_batch_size(run, generate, tmp_path):
-    command = [*generate, "K=1000", "share_start=true", "deform=2"]
+    command = [*generate, "K=1000", "share_start=true", "capture=0", "deform=2"]
     run(*command, "batch_size=1", "out=one")
     run(*command, "out=many")
     assert_same_palms(tmp_path / "one", tmp_path / "many")
@@ -164,8 +165,8 @@ def test_a_generator_that_needs_more_steps_gets_them(run, generator_training, ge
     assert steps == [100, 8, 4]
 
 
-def test_the_bundled_colour_generator_makes_skin_and_not_green():
-    images = diffpalm.load_generator("bundled_colour", prior="hand", cameras=[4, 5]).generate(30, 1)[:, 0].float()
+def test_the_bundled_generator_makes_skin_and_not_green():
+    images = diffpalm.load_generator(cameras=[4, 5]).generate(30, 1)[:, 0].float()
     assert (images[:, 0] >= images[:, 1]).float().mean() > 0.999
     darker, lighter = images[0::2].mean(), images[1::2].mean()
     assert darker + 50 < lighter

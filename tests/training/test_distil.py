@@ -1,0 +1,77 @@
+import json
+
+import pytest
+import timm
+import torch
+from timm.models import save_for_hf
+
+import diffpalm
+from diffpalm.artifacts.models import load_generator
+from diffpalm.composer import compose
+
+
+@pytest.fixture(scope="module")
+def teacher(tmp_path_factory, generator_training, run_in_module):
+    folder = tmp_path_factory.mktemp("teacher")
+    run_in_module(*generator_training, "standardise=true", "steps=2", f"out={folder}")
+    return folder
+
+
+@pytest.fixture(scope="module")
+def distil(teacher, palms):
+    return ["distil", f"generator={teacher}", f"data={palms}", "features=null", "batch_size=4", "precision=float32"]
+
+
+@pytest.fixture(scope="module")
+def student(tmp_path_factory, distil, run_in_module):
+    folder = tmp_path_factory.mktemp("student")
+    run_in_module(*distil, "steps=40", "lr=2e-3", "ema=0", "style_weight=1", f"out={folder}")
+    return folder
+
+
+def line_agreement(generator):
+    maps, images = (x.float().flatten(1) for x in (generator.creases(12), generator.generate(12, 1)))
+    return float(torch.cosine_similarity(maps - maps.mean(1, True), images - images.mean(1, True)).mean())
+
+
+def test_a_student_learns_to_follow_its_creases_in_one_pass(student, teacher):
+    assert compose("generate", {"generator": str(student)})["steps"] == 1
+    before, after = (line_agreement(diffpalm.load_generator(each, capture=0)) for each in (teacher, student))
+    assert abs(before) < 0.1 < 0.2 < after
+
+
+def test_the_denoiser_is_kept_as_it_was(student, teacher):
+    ours, theirs = (diffpalm.load_generator(each, steps=3).generate(2, 2) for each in (student, teacher))
+    assert torch.equal(ours, theirs)
+    assert load_generator(str(student)).lineage.digests == load_generator(str(teacher)).lineage.digests != set()
+
+
+def test_one_pass_keeps_the_meaning_of_k_at_any_batch_size(student):
+    gaps = []
+    for K in (0, 100, 1000):
+        one, many = (
+            diffpalm.load_generator(student, K=K, capture=0, batch_size=n, precision="float32").generate(4, 2).float()
+            for n in (1, 8)
+        )
+        assert (one - many).abs().max() <= 1
+        gaps.append((one[:, 0] - one[:, 1]).abs().mean())
+    assert gaps[0] > gaps[1] > gaps[2]
+
+
+def test_fine_tuning_leaves_the_student_behind(run, refused, student, palms):
+    run("train_diffusion", f"init={student}", f"data={palms}", "steps=1", "batch_size=2", "out=g")
+    assert compose("generate", {"generator": "g"})["steps"] == 4
+    assert "has no one-pass student" in refused("generate", "generator=g", "steps=1")
+
+
+def test_the_critic_takes_a_pretrained_network_from_a_folder(run, refused, distil, tmp_path):
+    save_for_hf(timm.create_model("test_resnet"), tmp_path / "cnn", safe_serialization=True)
+    run(*distil, "features=cnn", "steps=1", "out=g")
+    assert json.loads((tmp_path / "g/manifest.json").read_text())["training"]["critic_loss"] > 0
+    (tmp_path / "empty").mkdir()
+    assert "features=empty cannot be loaded" in refused(*distil, "features=empty", "out=bad")
+
+
+def test_the_wrong_generator_or_data_is_refused(refused, distil, generator, palms, strangers):
+    assert "standardise=true" in refused(*distil, f"generator={generator}")
+    assert "knows 1 cameras, and data= names 2" in refused(*distil, f"data=[{palms},{strangers}]")
