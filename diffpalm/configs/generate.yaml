@@ -36,6 +36,8 @@ variation:              # each sample's standard deviations at capture=1; script
   shading: 0.08         # of the log brightness across the image
   white_balance: 0.014  # of the log gain of each colour
   line_depth: 0.19      # of the log depth of the lines, overall and from place to place
+  relief: 0.0           # of the bright and dark edges that a slanting light gives the lines
+  blotches: 0.0         # of the blood and veins that some lights show, as a share of the image's contrast; half get none
   focus: 0.37           # of the blur's σ, in pixels of 128; half of the samples get none
   noise: 0.05           # of the sensor's noise, as a share of the image's contrast; half get none
   compression: 0.15     # of JPEG's step, as a share of that contrast; half get none

@@ -25,6 +25,7 @@ from diffpalm.pixels import to_grey
 _CONTRAST = 0.25  # of a standardised image, so that the samplers' clamp lies at four deviations
 _CHROMA, _LEAST_CHROMA = 0.05, 0.004  # the colour that is left, after and before; grey images have none
 _BLACK = 0.02  # keeps the log of a dark channel finite
+_PALMS_SPREAD = 0.85  # of the tones' deviation; the capture adds the rest, as exposure and white balance
 _MEAN_FREQUENCIES = 8  # finer detail of the mean image would be that of single palms
 _LOSS_SHARES = (0.8, 0.1, 0.1)  # luminance carries the palm
 
@@ -84,7 +85,7 @@ class CameraPrecond(SpectralPrecond):
         """Each identity has one of `cameras`, in turn, and a tone of its own."""
         choices = np.array(range(self.spec.cameras) if cameras is None else cameras)
         chosen = torch.from_numpy(choices[(np.array(noise.identities) - 1) % len(choices)])
-        normal = clipped_normal(noise.beside(self.tone_mean.shape[1:], True, Stream.TONE))
+        normal = _PALMS_SPREAD * clipped_normal(noise.beside(self.tone_mean.shape[1:], True, Stream.TONE))
         tones = self.tone_mean[chosen] + (self.tone_factor[chosen] @ normal[..., None])[..., 0]
         return torch.cat([chosen.to(tones)[:, None], tones], dim=1)
 

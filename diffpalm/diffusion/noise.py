@@ -100,7 +100,7 @@ class SharedNoise:
 
         def unsettled(time: int) -> Tensor:
             level = float(alpha_bar(time))
-            return (1 - level) / (level * power + 1 - level)
+            return (1 - level) / (level * power + (1 - level))
 
         K, last = self.sharing.K, self.sharing.share == "last"
         share = unsettled(K - 1) if last else unsettled(T - 1) - unsettled(T - K - 1)

@@ -20,7 +20,7 @@ from diffpalm.pixels import to_grey
 from diffpalm.recognition.filters import blur, blur_matrix
 
 POSE_DRAWS = 6 + FIELD_SIZE
-_PHOTO_DRAWS = (9, 16, 3, 5)
+_PHOTO_DRAWS = (9, 16, 14 * 14, 3, 8)
 _MARGIN = 1 / 8  # of the side, so that two crops can lie a quarter apart
 _ROUGH_TURN, _ROUGH_SCALE = 8.0, 0.08
 _LINE_WIDTH = 3 / 128  # detail that a blur of this σ removes counts as lines
@@ -77,14 +77,17 @@ class Capture:
             return images
         ranges, size = self.variation, images.shape[-1]
         draws = self.strength * noise.beside((sum(_PHOTO_DRAWS),), False, Stream.PHOTO).clamp(-2.5, 2.5)
-        shading, depths, balance, rest = draws.split(_PHOTO_DRAWS, dim=1)
-        exposure, depth, focus, grain, compression = rest.T[..., None, None, None]
+        shading, depths, blood, balance, rest = draws.split(_PHOTO_DRAWS, dim=1)
+        exposure, depth, across, down, flush, focus, grain, compression = rest.T[..., None, None, None]
         light = images / 2 + 0.5
         grey = to_grey(light)
         contrast = grey.std((1, 2, 3), keepdim=True)
 
         lines = grey - blur(grey, blur_matrix(size, _LINE_WIDTH * size).to(grey.device))
         deeper = (ranges.line_depth * (depth + _smooth(depths, size)) / math.sqrt(2)).expm1() * lines
+        slopes = torch.gradient(lines, spacing=128 / size, dim=(2, 3))
+        deeper += ranges.relief * (down * slopes[0] + across * slopes[1])
+        deeper += ranges.blotches * flush.relu() * contrast * _smooth(blood, size) / self.strength
         gain = (ranges.exposure * exposure + ranges.shading * _smooth(shading, size)).exp()
         if images.shape[1] == 3:
             has_colour = (light - grey).abs().mean((1, 2, 3), keepdim=True) > 0.01
@@ -105,7 +108,7 @@ class Capture:
 
 def _smooth(knots: Tensor, size: int) -> Tensor:
     side = math.isqrt(knots.shape[1])
-    return F.interpolate(knots.reshape(-1, 1, side, side), size, mode="bilinear", align_corners=True)
+    return F.interpolate(knots.reshape(-1, 1, side, side), size, mode="bicubic", align_corners=True)
 
 
 def _compressed(grey: Tensor, step: Tensor) -> Tensor:

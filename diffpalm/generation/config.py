@@ -22,6 +22,8 @@ class Variation:
     shading: float
     white_balance: float
     line_depth: float
+    relief: float
+    blotches: float
     focus: float
     noise: float
     compression: float

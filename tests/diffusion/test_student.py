@@ -62,3 +62,7 @@ def test_styles_of_known_images():
 def test_the_hinge_loss():
     ones = torch.ones(2, 3, 3)
     assert [float(critic_loss([a * ones], [-a * ones])) for a in (0, 0.5, 2)] == [2, 1, 0]
+
+
+def test_sharing_nothing_works_for_a_grey_cameras_colours():
+    assert paired_noise(Sharing(0), 4).at_once(torch.tensor(1e-8)).std() == pytest.approx(1, abs=0.1)

@@ -11,7 +11,7 @@ from diffpalm.diffusion.noise import SharedNoise
 from diffpalm.generation.capture import POSE_DRAWS, Capture, canvas_side
 from diffpalm.generation.config import GenerateConfig, Variation
 
-NOTHING = Variation(*[0.0] * 12)
+NOTHING = Variation(*[0.0] * 14)
 
 
 def only(strength=1.0, **ranges):
@@ -51,7 +51,9 @@ def test_with_no_ranges_a_photo_is_its_palm():
     torch.testing.assert_close(only().photograph(skin(3), noise(3)), skin(3), atol=1e-5, rtol=0)
 
 
-@pytest.mark.parametrize("key", ["exposure", "shading", "white_balance", "line_depth", "focus", "noise", "compression"])
+@pytest.mark.parametrize(
+    "key", ["exposure", "shading", "white_balance", "line_depth", "relief", "blotches", "focus", "noise", "compression"]
+)
 def test_each_range_changes_the_photo(key):
     photos = only(**{key: 3 if key == "focus" else 0.5}).photograph(skin(16), noise(16))
     assert (photos - skin(16)).abs().amax((1, 2, 3)).max() > 0.01
