@@ -60,6 +60,8 @@ def read_json(path: Path) -> Any:
     text = read_small(path)
     try:
         return json.loads(text)
+    except UnicodeDecodeError:
+        raise InputError(f"{path} is not text in UTF-8: save it as UTF-8") from None
     except (ValueError, RecursionError) as error:
         raise InputError(f"{path} is not valid JSON: {first_line(error)}") from error
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from diffpalm.data.naming import find_rule
+from diffpalm.data.naming import COLUMN, find_rule
 from diffpalm.errors import require, require_choice
 
 # What these keys select is recorded by content, so a dataset may move between two runs.
@@ -16,19 +16,22 @@ DATA_KEYS = ("data", "naming", "identities", "split", "rotate", "check_rois")
 class Source:
     path: Path
     naming: str = "auto"
-    identities: tuple[range, ...] | None = None
+    identities: tuple[range | str, ...] | None = None
     split: str = "all"
     rotate: int = 0
     key: str = "data"  # for messages
     check_rois: bool = True
 
 
-def parse_ranges(text: str) -> tuple[range, ...]:
-    """'1-3,7' gives the inclusive ranges 1 to 3 and 7 to 7."""
-    ranges = []
+def parse_ranges(text: str) -> tuple[range | str, ...]:
+    """'1-3,7' gives the inclusive ranges 1 to 3 and 7 to 7. A part with a letter in it is a palm's name."""
+    ranges: list[range | str] = []
     for part in text.split(","):
+        if any(map(str.isalpha, part)):
+            ranges.append(part.strip())
+            continue
         match = re.fullmatch(r"\s*(\d{1,18})\s*(?:[-–]\s*(\d{1,18})\s*)?", part)
-        require(match, f"identities must look like 1-300 or 1-100,201-300; got {text!r}")
+        require(match, f"identities must look like 1-300, 1-100,201-300 or ann,bob; got {text!r}")
         assert match
         ranges.append(range(int(match[1]), int(match[2] or match[1]) + 1))
         require(ranges[-1], f"identities has a range that runs backwards: {part.strip()}")
@@ -60,7 +63,7 @@ class DataKeys:
         sources = []
         for path, naming, identities, split, rotate in zip(paths, *columns, strict=True):
             require(path not in (None, ""), f"{name} is empty: set it to a folder of palm images or a list file")
-            if naming != "auto":
+            if naming != "auto" and not str(naming).startswith(COLUMN):
                 find_rule(str(naming))
             require_choice("split", split, ("all", "train", "test", "auto"))
             require_choice("rotate", str(rotate), ("0", "90", "180", "270", "-90"))

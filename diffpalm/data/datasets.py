@@ -127,7 +127,7 @@ def open_palms(source: Source, need_identities: bool = True) -> Palms:
     empty: list[Path] = []
     if root.is_file():
         name, naming = root.stem, "list"
-        paths, labels = read_list(root)
+        paths, labels = read_list(root, source.naming)
         manifest = listed_manifest(root, paths)
     else:
         naming = source.naming
@@ -158,15 +158,38 @@ def open_palms(source: Source, need_identities: bool = True) -> Palms:
 def choose_identities(identities: list[str], source: Source) -> list[str]:
     """Apply `identities=`, then the open-set 1:1 split (§4.1)."""
     if source.identities:
+        spans = [each for each in source.identities if isinstance(each, range)]
+        named = {
+            each for name in source.identities if isinstance(name, str) for each in _named(name, identities, source)
+        }
         matches = [re.search(r"\d+", identity) for identity in identities]
         numbers = [int(match[0]) for match in matches if match] if all(matches) else range(1, len(identities) + 1)
+        if spans and min(numbers) == 0:
+            _require_counted_from_zero(spans, max(numbers), source)
         pairs = zip(identities, numbers, strict=True)
-        identities = [identity for identity, number in pairs if any(number in span for span in source.identities)]
+        identities = [name for name, number in pairs if name in named or any(number in span for span in spans)]
         require(identities, f"identities selects nothing in {source.path}, which has {min(numbers)}-{max(numbers)}")
     middle = len(identities) // 2
     chosen = {"all": identities, "train": identities[:middle], "test": identities[middle:]}[source.split]
     require(chosen, f"split={source.split} leaves no identity in {source.path}")
     return chosen
+
+
+def _named(name: str, identities: list[str], source: Source) -> list[str]:
+    """A person's name takes both hands."""
+    found = [identity for identity in identities if f"{identity}/".startswith(f"{name}/")]
+    require(found, f"identities names {name}, and {source.path} has only such palms as {identities[0]}")
+    return found
+
+
+def _require_counted_from_zero(spans: list[range], last: int, source: Source) -> None:
+    """1-300 is usually meant as the first 300, and label 300 would be a test palm."""
+    cause = f"{source.path} numbers its palms from 0 to {last}"
+    if any(len(span) > 1 and (span.start == 1 or span[-1] == last + 1) for span in spans):
+        shifted = ",".join(f"{max(span.start - 1, 0)}-{max(span[-1] - 1, 0)}" for span in spans)
+        raise InputError(f"identities seems to count from 1, and {cause}: write {shifted}, or 1,2-N to skip palm 0")
+    if not any(0 in span for span in spans):
+        note(f"{cause}, and identities= selects by those numbers")
 
 
 def _our_output(folder: Path) -> tuple[Path, dict[str, Any]] | None:

@@ -16,7 +16,8 @@ from PIL.PngImagePlugin import PngInfo
 from diffpalm.artifacts.files import atomic
 from diffpalm.errors import InputError, first_line, require
 
-MAX_PIXELS = 80_000_000
+MAX_PIXELS = 170_000_000  # Pillow refuses a little more, and warns from half of that
+warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)
 READ_BATCH = 256
 _PHOTO_SIDE = 750
 _WIDEST = 1.3  # below the 4:3 of a photo
@@ -32,6 +33,7 @@ def decode_image(path: Path, mode: str, enough: int | None = None) -> Image.Imag
             file.draft(None, (enough, enough) if enough else None)
             return _upright(file, mode)
     except (OSError, ValueError, SyntaxError, Image.DecompressionBombError) as error:
+        require(path.suffix.lower() not in (".heic", ".heif"), f"{path} is in HEIC: export it as a JPEG or PNG")
         raise InputError(f"{path} cannot be read as an image: {first_line(error)}") from error
 
 

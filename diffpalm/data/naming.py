@@ -7,6 +7,8 @@ from typing import NamedTuple
 
 from diffpalm.errors import InputError, require
 
+COLUMN = "column:"  # naming=column:2 takes a list file's labels from its second column
+
 
 class Label(NamedTuple):
     identity: str
@@ -49,13 +51,18 @@ def _tongji(path: str) -> Label | None:
 _SESSION = re.compile(r"(?:^|[-_ ])(?:session|sess|day|visit)[-_ ]?(\d+)", re.IGNORECASE)
 
 
+def session_of(path: str) -> str | None:
+    """The session that a folder in the path names."""
+    found = next(filter(None, map(_SESSION.search, path.split("/")[1:-1])), None)
+    return found and _unpadded(found[1])
+
+
 def _folders(path: str) -> Label | None:
     """A session in the path does not make another palm."""
-    folders = path.split("/")[1:-1]
-    session = next(filter(None, map(_SESSION.search, folders)), None)
+    folders, session = path.split("/")[1:-1], session_of(path)
     named = [name for folder in folders if (name := _SESSION.sub("", folder).strip("-_ ") if session else folder)]
     identity = "/".join(named)
-    return Label(identity, session and _unpadded(session[1])) if identity else None
+    return Label(identity, session) if identity else None
 
 
 def _require_unrepeated(identities: Iterable[str]) -> None:
@@ -87,6 +94,7 @@ RULES: dict[str, Rule] = {
 
 
 def find_rule(naming: str) -> Rule:
+    require(not naming.startswith(COLUMN), f"naming={naming} needs a list file, and not a folder")
     if naming in RULES:
         return RULES[naming]
     try:
@@ -140,7 +148,7 @@ def detect_rule(paths: Sequence[str]) -> str:
         raise InputError(
             f"cannot tell which palm {paths[0]} shows: set naming= to {', '.join(RULES)} or a regular expression"
         )
-    groupings = {_grouping(apply_rule(name, paths)) for name in fitting}
+    groupings = {grouping(apply_rule(name, paths)) for name in fitting}
     require(len(groupings) == 1, f"{paths[0]} is ambiguous: set naming={' or naming='.join(fitting)}")
     return fitting[0]
 
@@ -151,7 +159,8 @@ def _recognises(name: str, path: str) -> bool:
     return label is not None and (name != "tongji" or label.session is not None)
 
 
-def _grouping(labels: Sequence[Label]) -> tuple[int, ...]:
+def grouping(labels: Sequence[Label]) -> tuple[int, ...]:
+    """It is equal for labels that differ only in their names."""
     seen: dict[str, int] = {}
     return tuple(seen.setdefault(label.identity, len(seen)) for label in labels)
 
@@ -163,10 +172,11 @@ _NOT_A_PALM = re.compile(
 
 
 def _is_folder_per_palm(paths: Sequence[str]) -> bool:
-    """True for <palm>/<image> and <person>/<side>/<image>; false if a folder looks like a session or both hands."""
+    """True for <palm>/<image> and <person>/<side>/<image>, also below sessions; false if a folder holds both hands."""
     sides: dict[tuple[str, ...], set[int | None]] = defaultdict(set)
     for path in paths:
         _, *folders, name = path.split("/")
+        folders = folders[bool(folders and _SESSION.fullmatch(folders[0])) :]
         sides[tuple(folders)].update(match.lastindex for match in _SIDE.finditer(name))
     if any(not folders or len(seen) > 1 for folders, seen in sides.items()):
         return False

@@ -1,6 +1,6 @@
 """Benchmarks that list their pairs: LFW's pairs.txt, and insightface's .bin."""
 
-import re
+import itertools
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -15,12 +15,14 @@ from diffpalm.data.config import DataKeys, Source, pair_files
 from diffpalm.data.datasets import Palms, listed_manifest, places_in_class
 from diffpalm.data.folders import find_images
 from diffpalm.data.generated import foreign_images
-from diffpalm.data.lists import list_lines, listed_image
+from diffpalm.data.lists import listed_images
 from diffpalm.data.naming import Label
 from diffpalm.data.packed_pairs import read_packed
+from diffpalm.data.tables import FLAGS, Row, is_image, read_rows
 from diffpalm.errors import require
 
 _FOLDS = 10
+_FORMS = '"name n m", "name n other m", or two image paths and 1 or 0'
 Listed = tuple[list[Path], list[bool], int]  # two images for each flag, and the number of folds
 
 
@@ -80,34 +82,54 @@ def _unpack(path: Path, scratch: Path) -> Listed:
 
 
 def _read_text(path: Path, folder: Path) -> Listed:
-    lines = [(number, _fields(line)) for number, line in list_lines(path)]
-    header = lines.pop(0)[1] if lines and len(lines[0][1]) < 3 and all(map(str.isdecimal, lines[0][1])) else []
-    if len(header) == 2:
-        promised = 2 * int(header[0]) * int(header[1])
-        require(len(lines) == promised, f"{path} has {len(lines):,} pairs, and its first line promises {promised:,}")
-    numbered: dict[str, Path] = {}
+    rows = read_rows(path)
+    first = rows[0].cells if rows else []
+    counts = first if len(first) < 3 and all(map(str.isdecimal, first)) else []
+    if counts or (len(rows) > 1 and not any(cell.isdecimal() or is_image(cell) for cell in first)):
+        rows = rows[1:]
+    if len(counts) == 2:
+        promised = 2 * int(counts[0]) * int(counts[1])
+        require(len(rows) == promised, f"{path} has {len(rows):,} pairs, and its first line promises {promised:,}")
     images, same = [], []
-    for number, fields in lines:
-        place = f"{path}, line {number}"
-        if len(fields) == 3 and not fields[1].isdecimal() and fields[2] in ("0", "1"):
-            images += [listed_image(name, folder, place) for name in fields[:2]]
-            same.append(fields[2] == "1")
-            continue
-        same.append(len(fields) == 3)
-        fields = [*fields[:2], fields[0], fields[2]] if len(fields) == 3 else fields
-        fits = len(fields) == 4 and all(map(str.isdecimal, fields[1::2]))
-        require(fits, f'{place}: expected "name n m", "name n other m", or two image paths and 1 or 0')
-        numbered = numbered or {image.stem: image for image in find_images(folder)}
-        for stem in (f"{name}_{index.zfill(4)}" for name, index in (fields[:2], fields[2:])):
-            require(stem in numbered, f"{place}: {folder} has no image named {stem}")
-            images.append(numbered[stem])
-    if len(header) == 2:
-        return images, same, int(header[0])
+    for has_paths, run in itertools.groupby(rows, lambda row: any(map(is_image, row.cells))):
+        their_images, theirs = (_path_pairs if has_paths else _numbered_pairs)(list(run), folder)
+        images, same = images + their_images, same + theirs
+    if len(counts) == 2 and int(counts[0]) > 1:
+        return images, same, int(counts[0])
     # It names no folds, and may list all genuine pairs first. So each kind is spread evenly over the list.
     kinds = np.array(same, int)
     order = np.argsort((places_in_class(kinds) + 0.5) / np.bincount(kinds)[kinds], kind="stable")
     return [images[2 * row + side] for row in order for side in (0, 1)], [same[row] for row in order], _FOLDS
 
 
-def _fields(line: str) -> list[str]:
-    return [quoted or bare for quoted, bare in re.findall(r'"([^"]*)"|([^\s,;]+)', line)]
+def _path_pairs(rows: list[Row], folder: Path) -> tuple[list[Path], list[bool]]:
+    """Two paths and a flag in any order; or, as in CALFW, two lines of a path and a number that is 0 for impostors."""
+    if all(len(cells) == 2 and cells[1].isdecimal() for _, cells in rows):
+        require(len(rows) % 2 == 0, f"{rows[-1].place} has no second line to make a pair with")
+        for first, second in itertools.batched(rows, 2):
+            require(first.cells[1] == second.cells[1], f"{second.place}: a pair's two lines must have one number")
+        names = [(place, cells[0]) for place, cells in rows]
+        return listed_images(names, folder), [int(cells[1]) > 0 for _, cells in rows[::2]]
+    for place, cells in rows:
+        require(sum(map(is_image, cells)) == 2 < len(cells) == len(rows[0].cells), f"{place}: expected {_FORMS}")
+    # A column of fold or row numbers holds others too.
+    columns = [[FLAGS.get(cell.lower()) for cell in each] for each in zip(*(row.cells for row in rows), strict=True)]
+    flags = [column for column in columns if None not in column]
+    flags = [column for column in flags if len(set(column)) > 1] or flags[:1]
+    require(len(flags) == 1, f"{rows[0].place}: expected one column that marks genuine pairs by 1 and impostors by 0")
+    names = [(place, cell) for place, cells in rows for cell in cells if is_image(cell)]
+    return listed_images(names, folder), list(map(bool, flags[0]))
+
+
+def _numbered_pairs(rows: list[Row], folder: Path) -> tuple[list[Path], list[bool]]:
+    """LFW's lines."""
+    numbered: dict[str, Path] = {}
+    images = []
+    for place, cells in rows:
+        fields = [*cells[:2], cells[0], cells[2]] if len(cells) == 3 else cells
+        require(len(fields) == 4 and all(map(str.isdecimal, fields[1::2])), f"{place}: expected {_FORMS}")
+        numbered = numbered or {image.stem: image for image in find_images(folder)}
+        for stem in (f"{name}_{index.zfill(4)}" for name, index in (fields[:2], fields[2:])):
+            require(stem in numbered, f"{place}: {folder} has no image named {stem}")
+            images.append(numbered[stem])
+    return images, [len(cells) == 3 for _, cells in rows]

@@ -1,4 +1,4 @@
-"""Another method's embeddings or scores, from an .npz file."""
+"""Another method's embeddings or scores, from an .npz file, or its scores as text."""
 
 import zipfile
 from collections import defaultdict
@@ -10,8 +10,9 @@ import numpy as np
 
 from diffpalm.artifacts.files import MAX_ARRAY_BYTES, require_size
 from diffpalm.data.datasets import Palms
-from diffpalm.data.lists import MISSING_LABELS
 from diffpalm.data.naming import Label
+from diffpalm.data.score_lists import read_scores
+from diffpalm.data.tables import MISSING_LABELS
 from diffpalm.errors import InputError, require
 
 
@@ -22,6 +23,8 @@ class ExternalFile:
 
     @classmethod
     def read(cls, path: Path) -> "ExternalFile":
+        if path.suffix.lower() in (".txt", ".csv", ".tsv"):
+            return cls(path, read_scores(path))
         try:
             with zipfile.ZipFile(path) as archive:
                 require_size(path, sum(member.file_size for member in archive.infolist()), MAX_ARRAY_BYTES)
