@@ -30,7 +30,7 @@ def compose(command: str, *layers: Layer, schema: Any = None) -> dict[str, Any]:
     """Later layers win, and all win over the defaults that stored weights bring. Interpolations are left unresolved."""
     parts = [part for layer in layers for part in _with_config_file(command, layer, schema)]
     values = _layered(command, parts)
-    stored = stored_defaults(command, values)
+    stored = stored_defaults(command, values, {key for part in parts for key in part})
     return _layered(command, [stored, *parts]) if stored else values
 
 

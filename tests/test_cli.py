@@ -179,7 +179,7 @@ def test_a_typo_is_answered_before_torch_is_imported(command):
         ("generate gamma=nan", "gamma must be a number above 0"),
         ("generate prior=spline", "prior must be one of bezier, hand, joint, mixture, polynomial"),
         ("generate prior=bezier gamma=2", "gamma does not apply"),
-        ("generate prior.max_wrinkles=lots", "prior.max_wrinkles must be int"),
+        ("generate prior.wrinkles=lots", "prior.wrinkles must be int"),
         ("generate sampler.grian=1", "sampler.grian"),
         ("generate sampler.grain=9", "sampler.grain must be between"),
         ("generate generator=nowhere", "generator=nowhere"),

@@ -13,10 +13,11 @@ from torch import Tensor, nn
 
 from diffpalm.errors import require
 from diffpalm.extras import import_extra
-from diffpalm.pixels import to_grey
 from diffpalm.recognition.recogniser import Recogniser
 
 TOLERANCE = 1e-4
+# Pillow's fixed-point weights. A pale palm has few grey levels, so their rounding shows in its embedding.
+_LUMA = torch.tensor([19595.0, 38470.0, 7471.0]).view(3, 1, 1)
 
 
 class FromPixels(nn.Module):
@@ -28,7 +29,8 @@ class FromPixels(nn.Module):
 
     def forward(self, images: Tensor) -> Tensor:
         pixels = images.permute(0, 3, 1, 2).float()
-        pixels = to_grey(pixels) if self.recogniser.shape[0] == 1 else pixels
+        if self.recogniser.shape[0] == 1:
+            pixels = ((pixels * _LUMA).sum(1, keepdim=True) / 2**16 + 0.5).floor()
         pixels = F.interpolate(pixels, self.recogniser.shape[1:], mode="bicubic", antialias=True)
         return self.recogniser.embed(pixels / 127.5 - 1)
 

@@ -1,5 +1,6 @@
 """The defaults that stored weights bring with them. They are read from the file's header, without torch."""
 
+from collections.abc import Collection
 from contextlib import suppress
 from dataclasses import asdict
 from typing import Any
@@ -10,21 +11,24 @@ from diffpalm.diffusion.config import OFFICIAL_SPEC
 from diffpalm.errors import InputError
 
 DENOISING_STEPS, _FULL_STEPS = 4, 100  # without a spectral preconditioner, a generator loses fine detail at few
+_BUNDLED_CAMERAS = (4, 5, 1, 4, 5, 3)  # two thirds in colour, and not the second, whose real photos are purple
 
 
-def stored_defaults(command: str, values: dict[str, Any]) -> dict[str, Any]:
-    """What replaces the command's own defaults, given the weights that `values` names."""
+def stored_defaults(command: str, values: dict[str, Any], given: Collection[str]) -> dict[str, Any]:
+    """What replaces the command's own defaults, given the weights that `values` names and the keys that were set."""
     if command == "generate":
-        return _sampling_defaults(values["generator"]) | _prior_defaults(str(values["crease_fit"]))
+        cameras = {"cameras": list(_BUNDLED_CAMERAS)} if values["generator"] == BUNDLED else {}
+        return cameras | _steps(values["generator"], "sampler" in given) | _prior_defaults(str(values["crease_fit"]))
     if command == "train_diffusion":
         spec = _stored_spec(values["init"], Kind.GENERATOR, GENERATOR_FILE)
         return {key: value for key, value in spec.items() if key in values}  # channels follow from colour=auto
     return _stored_spec(values["init"], Kind.RECOGNISER, RECOGNISER_FILE) if command == "train_recog" else {}
 
 
-def _sampling_defaults(generator: Any) -> dict[str, Any]:
+def _steps(generator: Any, has_sampler: bool) -> dict[str, Any]:
+    """A student's one pass would ignore the sampler that was asked for."""
     spec = _stored_spec(generator, Kind.GENERATOR, GENERATOR_FILE)
-    if not spec or spec.get("distilled"):
+    if not spec or (spec.get("distilled") and not has_sampler):
         return {}
     return {"steps": DENOISING_STEPS if spec["model"]["spectral"] else _FULL_STEPS}
 

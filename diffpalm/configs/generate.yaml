@@ -11,7 +11,7 @@ seed: 0                 # fixes every palm
 out: null               # output folder; null derives a name under runs/ from the settings
 
 colour: auto            # grey, or auto for what the generator makes
-cameras: null           # which of a standardised generator's training sets to imitate, such as [1,4]; null takes each in turn
+cameras: null           # which of a standardised generator's training sets to imitate, such as [1,4]; null takes each in turn (bundled: [4,5,1,4,5,3])
 
 K: 500                  # how many of the 1000 diffusion steps share their noise within an identity
 share: last             # which K steps: last (shared detail, varied style) or first

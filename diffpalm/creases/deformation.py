@@ -48,3 +48,36 @@ def displaced(canvases: Tensor, fields: Tensor, size: int) -> Tensor:
     grid = torch.stack([moves[:, 0] + steps, moves[:, 1] + steps[:, None]], dim=-1)
     # Bicubic, since bilinear would blur away the finest wrinkles.
     return F.grid_sample(canvases, grid, "bicubic", "reflection", align_corners=False)
+
+
+class Warp:
+    """FlowPalm's own way, which needs no margin: a batch of fields bends the creases and the shared noise."""
+
+    def __init__(self, fields: Tensor, size: int) -> None:
+        index = torch.arange(size, device=fields.device)
+        pixels = torch.stack(torch.meshgrid(index, index, indexing="xy"))
+        self.size = size
+        self.sources = pixels + size * F.interpolate(fields.float(), size, mode="bicubic")  # (B, 2, H, W)
+
+    def images(self, images: Tensor) -> Tensor:
+        grid = (2 * self.sources + 1) / self.size - 1
+        return F.grid_sample(images, grid.permute(0, 2, 3, 1), padding_mode="border", align_corners=False)
+
+    def noise(self, noise: Tensor, fresh: Tensor) -> Tensor:
+        """Move whole pixels, so that white noise stays white: interpolation would blur it.
+
+        A pixel used n times gives each copy 1/√n of itself, plus fresh noise whose mean over the copies is
+        removed. What comes from outside the frame is all fresh.
+        """
+        nearest = self.sources.round().long()
+        inside = ((nearest >= 0) & (nearest < self.size)).all(dim=1).flatten(1)[:, None]
+        x, y = nearest.clamp(0, self.size - 1).flatten(2).unbind(1)
+        shape, noise, fresh = noise.shape, noise.flatten(2), fresh.flatten(2)
+        source = (y * self.size + x)[:, None].expand_as(noise)
+
+        def sum_over_copies(values: Tensor) -> Tensor:
+            return torch.zeros_like(noise).scatter_add_(2, source, values * inside).gather(2, source)
+
+        copies = sum_over_copies(torch.ones_like(noise)).clamp_min(1)
+        moved = noise.gather(2, source) / copies.sqrt() + fresh - sum_over_copies(fresh) / copies
+        return torch.where(inside, moved, fresh).view(shape)

@@ -7,7 +7,7 @@ does not depend on its batch, its rank or its device.
 import enum
 import itertools
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -70,6 +70,7 @@ class SharedNoise:
     samples: Sequence[int]
     shape: Sequence[int]
     device: torch.device | str = "cpu"
+    warp: Callable[[Tensor, Tensor], Tensor] | None = None  # bends shared noise, given private noise to fill gaps
 
     def start(self) -> Tensor:
         """x_T."""
@@ -111,9 +112,10 @@ class SharedNoise:
 
     def beside(self, shape: Sequence[int], shared: bool, stream: Stream) -> Tensor:
         """Normal draws (B, *shape) of each identity or each sample, apart from those of any step."""
-        return replace(self, shape=shape)._draw(stream, shared)
+        return replace(self, shape=shape, warp=None)._draw(stream, shared)
 
     def _draw(self, time: int, shared: bool) -> Tensor:
         keys = np.stack(np.broadcast_arrays(self.seed, self.identities, _SHARED if shared else self.samples, time), 1)
         distinct, rows = np.unique(keys.astype(np.int64), axis=0, return_inverse=True)
-        return keyed_normal(distinct, self.shape, self.device)[torch.from_numpy(rows.ravel())]
+        noise = keyed_normal(distinct, self.shape, self.device)[torch.from_numpy(rows.ravel())]
+        return self.warp(noise, self._draw(time, shared=False)) if shared and self.warp else noise

@@ -4,20 +4,21 @@ Each change is a function of the sample's own standard normal draws.
 """
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from diffpalm.creases.deformation import FIELD_SIZE, KNOTS, displaced
+from diffpalm.creases.deformation import FIELD_SIZE, KNOTS, Warp, displaced
 from diffpalm.creases.gaussian import Gaussian
 from diffpalm.diffusion.noise import SharedNoise, Stream
 from diffpalm.diffusion.spectrum import dct, idct
 from diffpalm.generation.config import Variation
 from diffpalm.pixels import to_grey
 from diffpalm.recognition.filters import blur, blur_matrix
+from diffpalm.runtime.seeding import derive_seed
 
 POSE_DRAWS = 6 + FIELD_SIZE
 _PHOTO_DRAWS = (9, 16, 14 * 14, 3, 8)
@@ -70,6 +71,16 @@ class Capture:
             return displaced(canvases, poses.to(canvases.device), size)
         margin = (canvases.shape[-1] - size) // 2
         return canvases[..., margin : margin + size, margin : margin + size]
+
+    def cupped(self, creases: Tensor, noise: SharedNoise) -> tuple[Tensor, SharedNoise]:
+        """Cupping with no other change: what the denoiser is given bends, and its picture is left alone."""
+        if self.cupping is None:
+            return creases, noise
+        pairs = zip(noise.identities, noise.samples, strict=True)
+        streams = (np.random.default_rng(derive_seed(noise.seed, *pair)) for pair in pairs)
+        fields = torch.from_numpy(np.stack([self.cupping.sample(rng, self.cupping_strength) for rng in streams]))
+        warp = Warp(fields.view(-1, 2, KNOTS, KNOTS).float().to(creases.device), creases.shape[-1])
+        return warp.images(creases), replace(noise, warp=warp.noise)
 
     def photograph(self, images: Tensor, noise: SharedNoise) -> Tensor:
         """(B, C, H, W) in [-1, 1]. A grey camera's images stay grey."""

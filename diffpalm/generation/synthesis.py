@@ -69,7 +69,7 @@ class Synthesiser:
         bends = config.cupping and digest_files([locate("deformation_fit", config.deformation_fit, DEFORMATIONS_FILE)])
         self.inputs |= {"deform": config.cupping, "deformation_fit": bends or None}
         self.side = spec.size
-        if self.capture.moves or config.steps == 1:
+        if config.capture or config.steps == 1:
             self.side = self.inputs["canvas"] = canvas_side(spec.size, spec.model.stride)
         self._canvas = self.generator.enlarged(self.side)
 
@@ -103,8 +103,10 @@ class Synthesiser:
             palms = generator.render(noise.at_once(generator.spectrum), creases, styles)
             crops = generator.normalise(self.capture.crop(palms, poses, size))  # as the critic saw them
             generator = generator.with_looks(generator.looks_in_style(styles))
-        else:
+        elif config.capture:
             crops = self.capture.crop(self.sampler(generator, creases, noise), poses, size)
+        else:
+            crops = self.sampler(generator, *self.capture.cupped(creases, noise))
         images = self.capture.photograph(generator.restore(crops), noise)
         require(torch.isfinite(images).all(), f"generator={config.generator} produced values that are not finite")
         return fit_images(images, self.shape)

@@ -27,7 +27,7 @@ class PalmFamily:
         self, runtime: Runtime, recogniser: str, sampling: GenerateConfig, generator: str, sampling_steps: int
     ) -> None:
         require_range("family.sampling_steps", sampling_steps, 2, T)
-        sampling = replace(sampling, generator=generator, steps=sampling_steps, capture=0.0)
+        sampling = replace(sampling, generator=generator, steps=sampling_steps, capture=0.0, cameras=None)
         self._synthesiser = Synthesiser(sampling, runtime)
         self._generator, self._device = self._synthesiser.generator.requires_grad_(False), runtime.device
         stored = ready_recogniser(recogniser, runtime)

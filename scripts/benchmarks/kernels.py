@@ -27,7 +27,7 @@ from diffpalm.diffusion.noise import SharedNoise
 from diffpalm.diffusion.samplers import build_sampler
 from diffpalm.diffusion.student import build_generator
 from diffpalm.generation.config import GenerateConfig
-from diffpalm.generation.synthesis import best_batch_size
+from diffpalm.generation.synthesis import Synthesiser
 from diffpalm.metrics.pairs import cosine_pairs, matrix_pairs
 from diffpalm.metrics.verification import verify_pairs
 from diffpalm.runtime.device import Runtime, choose_runtime, start_runtime
@@ -71,31 +71,38 @@ def step_seconds(generator: Generator, batches: tuple[int, ...]) -> float:
     return min(map(at, batches))
 
 
-def flop_rate(generator: Generator) -> Callable[[float], str]:
-    """From seconds an image and step to the share of this machine's best matrix product."""
-    images = torch.zeros(1, *generator.shape, device=RUNTIME.device)
+def flop_rate(work: Callable[[], object], images: int) -> Callable[[float], str]:
+    """From seconds an image to the share of this machine's best matrix product."""
     with FlopCounterMode(display=False) as counter:
-        generator(images, torch.zeros(1, dtype=torch.long), images[:, :1])
+        work()
     square = torch.randn(*[2048 if ON_CPU else 8192] * 2, device=RUNTIME.device, dtype=RUNTIME.dtype)
-    peak, flops = 2 * len(square) ** 3 / seconds(lambda: (square @ square)[0, 0].item(), 5), counter.get_total_flops()
+    peak = 2 * len(square) ** 3 / seconds(lambda: (square @ square)[0, 0].item(), 5)
+    flops = counter.get_total_flops() / images
     return lambda each: f"{flops / each / 1e9:,.0f} GFLOP/s, {flops / each / peak:.0%} of {peak / 1e9:,.0f}"
+
+
+def synthesis_row(runtime: Runtime) -> tuple[str, float]:
+    """Seconds an image, with its creases and capture but no files."""
+    synthesiser = Synthesiser(GENERATE, runtime)
+    runtime.accelerate(synthesiser.network)
+    pairs = [divmod(number + 20, 20) for number in range(8 * synthesiser.batch_size)]
+
+    def render() -> None:
+        for _, images in synthesiser.batches(pairs):
+            images.cpu()
+
+    each = seconds(render) / len(pairs)
+    return "Compiled" if runtime is COMPILED else f"{runtime} ({flop_rate(render, len(pairs))(each)})", each
 
 
 def generation(work: Path) -> None:
     batches = (1, 2, 4) if ON_CPU else (20, 64)
     baseline = step_seconds(build_generator(OFFICIAL_SPEC).to(RUNTIME.device).eval(), batches) * T
-    plain, compiled = (load_generator(GENERATE.generator).network.to(RUNTIME.device) for _ in range(2))
-    rate, best = flop_rate(plain), (best_batch_size(plain.spec, RUNTIME.device),)
-    rows = {"Baseline": baseline, f"{GENERATE.steps} steps": baseline / T * GENERATE.steps}
-    rows["The bundled network"] = step_seconds(plain, tuple(4 * batch for batch in batches)) * GENERATE.steps
-    start_runtime(GENERATE.runtime).accelerate(plain.unet)
-    COMPILED.accelerate(compiled.unet)
-    for title, generator in ((f"{RUNTIME}, channels last", plain), ("Compiled", compiled)):
-        each = step_seconds(generator, best)
-        rows[f"{title} ({rate(each)})"] = each * GENERATE.steps
-    rows["generate with no arguments"] = command(work, "generate").seconds / GENERATE.ids / GENERATE.samples
-    if not ON_CPU:
-        rows["generate ids=6000 samples=20"] = command(work, "generate ids=6000 samples=20").seconds / 120_000
+    start_runtime(GENERATE.runtime)
+    rows = {"Baseline": baseline} | dict(map(synthesis_row, (replace(RUNTIME, dtype=torch.float32), RUNTIME, COMPILED)))
+    for ids, samples in [(GENERATE.ids, GENERATE.samples), (100 if ON_CPU else 6000, 20)]:
+        line = f"generate ids={ids} samples={samples}"
+        rows[line] = command(work, line).seconds / ids / samples
     for title, each in rows.items():
         row(title, f"{1000 * each:,.1f} ms", f"{baseline / each:,.0f}×")
 
@@ -109,7 +116,8 @@ def official(work: Path) -> None:
         torch.randn(2 if ON_CPU else 64, 4, 128, 128, device=RUNTIME.device),
         torch.tensor([300], device=RUNTIME.device),
     )
-    rate, expected = flop_rate(generator), generator.unet(*inputs)
+    expected = generator.unet(*inputs)
+    rate = flop_rate(lambda: generator.unet(*inputs), len(expected))
     baseline = seconds(lambda: generator.unet(*inputs).cpu(), 5) / len(expected)
     row("float32, eager", f"{1000 * baseline:.1f} ms")
     start_runtime(GENERATE.runtime)
@@ -142,13 +150,13 @@ def train_diffusion(work: Path) -> None:
         load_config("train_diffusion", TrainDiffusionConfig, {"data": "."}),
         8 if ON_CPU else 100,
     )
-    generator = load_generator(GENERATE.generator).network.to(RUNTIME.device).train()
+    generator = load_generator("bundled_grey").network.to(RUNTIME.device).train()
     baseline = baselines.diffusion_rate(generator, work / "n2000", config.loop.batch_size, steps)
     row("Baseline", f"{baseline:,.1f} images a second")
     start_runtime(config.runtime)
     data = stored_images(work, 200, np.arange(200))
     for title, runtime in (("Eager", RUNTIME), ("Compiled", COMPILED)):
-        task = GeneratorTask(load_generator(GENERATE.generator).network, data, config.denoising, config.loop)
+        task = GeneratorTask(load_generator("bundled_grey").network, data, config.denoising, config.loop)
         rate = (
             config.loop.batch_size / step_times(task, config.loop, 13 + steps, runtime)[13:].mean()
         )  # past the first epoch

@@ -35,7 +35,7 @@ def generated(tmp_path_factory):
     from diffpalm import cli, generate
 
     folder = tmp_path_factory.mktemp("generated")
-    cli.run("generate", generate.GenerateConfig, generate.main, ["ids=16", "samples=3", f"out={folder}"])
+    cli.run("generate", generate.GenerateConfig, generate.main, ["ids=16", "samples=3", "capture=0", f"out={folder}"])
     return folder
 
 

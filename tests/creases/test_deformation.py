@@ -3,7 +3,7 @@ import pytest
 import torch
 from scipy.ndimage import gaussian_filter
 
-from diffpalm.creases.deformation import KNOTS, displaced, fit_fields, measure_field
+from diffpalm.creases.deformation import KNOTS, Warp, displaced, fit_fields, measure_field
 
 
 def shift(x, y, size):
@@ -13,6 +13,23 @@ def shift(x, y, size):
 def test_a_field_takes_each_pixel_from_where_it_points_in_the_margin():
     canvas = torch.randn(1, 1, 40, 40, generator=torch.Generator().manual_seed(0))
     torch.testing.assert_close(displaced(canvas, shift(3, -2, 32), 32), canvas[..., 2:34, 7:39], atol=1e-4, rtol=0)
+
+
+def test_creases_and_noise_follow_one_field():
+    torch.manual_seed(0)
+    warp, (picture, fresh) = Warp(shift(3, -2, 32), 32), torch.randn(2, 1, 1, 32, 32)
+    moved = warp.noise(picture, fresh)
+    torch.testing.assert_close(moved[..., 2:, :-3], picture[..., :-2, 3:])
+    torch.testing.assert_close(warp.images(picture)[..., 2:, :-3], picture[..., :-2, 3:], atol=1e-4, rtol=0)
+    assert torch.equal(moved[..., :2, :], fresh[..., :2, :])
+
+
+def test_warped_noise_stays_white():
+    torch.manual_seed(0)
+    warp = Warp(0.2 * torch.randn(1, 2, KNOTS, KNOTS).expand(20_000, -1, -1, -1), 8)
+    noise, fresh = torch.randn(2, 20_000, 1, 8, 8)
+    torch.testing.assert_close(warp.noise(noise, fresh).flatten(1).T.cov(), torch.eye(64), atol=0.04, rtol=0)
+    assert (warp.images(noise).flatten(1).T.cov() - torch.eye(64)).abs().max() > 0.3  # as interpolation would leave it
 
 
 def test_flow_finds_a_known_shift_and_drops_strangers():

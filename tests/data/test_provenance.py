@@ -67,9 +67,14 @@ def test_no_real_stranger_is_known(shared, lineage):
     assert not seen_by(lineage, tongji(shared, "301-450")).any()
 
 
-def test_the_bundled_files_record_exactly_their_training_palms(lineage):
-    assert load_generator("bundled").lineage.digests == load_recogniser("bundled").lineage.digests == lineage.digests
+def test_the_bundled_files_record_their_training_palms_and_no_others(shared, lineage):
+    assert load_generator("bundled_grey").lineage.digests == lineage.digests
     assert read_fit(ASSETS / PRIOR_FILE)[1].digests == lineage.digests
+    scanner = [Source(shared / "data" / "polyu_ms", identities=parse_ranges(each)) for each in ("1-20", "251-270")]
+    trained, unseen = map(open_palms, scanner)
+    for stored in (load_generator("bundled"), load_recogniser("bundled")):
+        assert stored.lineage.digests > lineage.digests
+        assert seen_by(stored.lineage, trained).all() and not seen_by(stored.lineage, unseen).any()
 
 
 def test_another_photo_finds_its_palm_among_templates_but_not_among_digests(shared):

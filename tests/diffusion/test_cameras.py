@@ -1,4 +1,3 @@
-import numpy as np
 import pytest
 import torch
 
@@ -42,8 +41,8 @@ def test_a_palm_keeps_its_tone_in_any_batch():
         return network.draw_looks(SharedNoise(Sharing(0), 3, identities, samples, network.shape))
 
     first, second = (looks(range(1, 401), [sample] * 400) for sample in (1, 2))
-    assert np.corrcoef(first[:, 1:].ravel(), second[:, 1:].ravel())[0, 1] == pytest.approx(0.85, abs=0.03)
-    assert torch.equal(looks([7], [2])[0], second[6]) and torch.equal(first[:, 0], second[:, 0])
+    assert torch.equal(first, second) and torch.equal(looks([7], [2])[0], second[6])
+    assert first[:, 1:].std() == pytest.approx(0.85 * 0.959, abs=0.03)  # a normal clipped at 2 has that deviation
 
 
 @torch.no_grad()

@@ -78,7 +78,7 @@ def test_few_steps_keep_the_meaning_of_k(K, steps, grain):
 
 @pytest.mark.parametrize("K", [0, 200, 500, 1000])
 def test_the_shipped_sampler_keeps_k_and_most_of_the_variance(K):
-    shipped = load_config("generate", GenerateConfig)
+    shipped = load_config("generate", GenerateConfig, {"generator": "bundled_grey"})
     noise = SharedNoise(Sharing(K), 0, np.repeat(range(8), 2), [1, 2] * 8, SHAPE)
     images = build_sampler(shipped.sampler, shipped.steps)(ideal_denoiser(0.05, spectral=True), None, noise)
     assert correlation(images[0::2], images[1::2]) == pytest.approx(equation_8(0.05, lambda t: t < K)[1], abs=0.03)

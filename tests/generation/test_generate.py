@@ -166,7 +166,7 @@ def test_a_generator_that_needs_more_steps_gets_them(run, generator_training, ge
 
 
 def test_the_bundled_generator_makes_skin_and_not_green():
-    images = diffpalm.load_generator(cameras=[4, 5]).generate(30, 1)[:, 0].float()
+    images = diffpalm.load_generator(cameras=[4, 5]).generate(80, 1)[:, 0].float()
     assert (images[:, 0] >= images[:, 1]).float().mean() > 0.999
     darker, lighter = images[0::2].mean(), images[1::2].mean()
     assert darker + 50 < lighter

@@ -97,7 +97,7 @@ def test_each_objective_trains_another_adapter_and_no_steps_train_none(run, pers
 
 
 def test_a_fresh_adapter_changes_nothing_and_only_it_can_learn():
-    unet, inputs = load_generator("bundled").network.unet, (torch.randn(1, 2, 32, 32), torch.tensor([100]))
+    unet, inputs = load_generator("bundled").network.unet, (torch.randn(1, 4, 32, 32), torch.tensor([100]))
     before = unet(*inputs)
     adapter = Adapter(unet, ["conv1", "qkv"], rank=4)
     adapter.reset(0)
@@ -116,5 +116,5 @@ def test_a_corrupt_photo_is_named_before_any_work(refused, personalize, stranger
 
 
 def test_a_diverged_adapter_is_not_kept(refused, personalize, tmp_path):
-    assert "diverged" in refused(*personalize, "family.generator=bundled", "identities=4-4", "lr=1", "out=p")
+    assert "diverged" in refused(*personalize, "family.generator=bundled_grey", "identities=4-4", "lr=1", "out=p")
     assert not list(tmp_path.glob("p/adapters/*"))
