@@ -5,11 +5,20 @@ from typing import TYPE_CHECKING, Any
 from diffpalm.errors import InputError
 
 if TYPE_CHECKING:
-    from diffpalm.api import Comparison, PalmGenerator, PalmRecogniser, SyntheticPalms, load_generator, load_recogniser
+    from diffpalm.api import (
+        Comparison,
+        Gallery,
+        PalmGenerator,
+        PalmRecogniser,
+        SyntheticPalms,
+        load_generator,
+        load_recogniser,
+    )
 
 __version__ = "0.2.0.dev0"
 __all__ = [
     "Comparison",
+    "Gallery",
     "InputError",
     "PalmGenerator",
     "PalmRecogniser",

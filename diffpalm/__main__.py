@@ -8,7 +8,7 @@ from pathlib import Path
 from diffpalm import __version__
 
 _DATA_COMMANDS = ("extract_roi", "fit_creases", "train_diffusion", "generate", "personalize", "assess")
-COMMANDS = (*_DATA_COMMANDS, "train_recog", "evaluate", "pipeline", "verify", "export", "clean")
+COMMANDS = (*_DATA_COMMANDS, "train_recog", "adapt", "evaluate", "pipeline", "verify", "export", "clean")
 
 
 def main() -> None:

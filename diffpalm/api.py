@@ -3,7 +3,7 @@
 import operator
 import os
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from pathlib import Path
 from typing import Any
 
@@ -20,8 +20,8 @@ from diffpalm.data.images import fit_photo, read_photo, upright_pixels
 from diffpalm.errors import InputError, require, require_range
 from diffpalm.evaluation.config import VerifyConfig
 from diffpalm.evaluation.embedding import embed_images, ready_recogniser
-from diffpalm.evaluation.gallery import open_gallery, search
-from diffpalm.evaluation.matching import PalmReader
+from diffpalm.evaluation.enrolment import Gallery, Listing, enrol, list_gallery
+from diffpalm.evaluation.gallery import calibration_of, choose_limits, search
 from diffpalm.evaluation.thresholds import calibrated_threshold
 from diffpalm.generation.config import GenerateConfig
 from diffpalm.generation.synthesis import Pair, Synthesiser
@@ -93,12 +93,15 @@ class SyntheticPalms(Dataset[tuple[Any, int]]):
 
 @dataclass(frozen=True)
 class Comparison:
-    """It is true when the palms match. `score` is None when an image holds no palm, and `rejection` then says why."""
+    """It is true when the palms match. `score` is None when an image cannot be used, and `rejection` then says why."""
 
     match: bool
     score: float | None
     threshold: float
     rejection: str | None
+    decision: str
+    matcher: str
+    mirrored: bool  # they do not match, but the first one's mirror image does
 
     def __bool__(self) -> bool:
         return self.match
@@ -119,9 +122,10 @@ class PalmRecogniser:
         pixels = [fit_photo(_as_photo(roi), size, channels) for roi in rois]
         return torch.from_numpy(embed_images(network, [np.stack(pixels)] if pixels else [], len(pixels)))
 
-    def threshold(self, far: float | None = None) -> float:
-        """The stored threshold that keeps false matches within `far`, on the camera that it was calibrated on."""
-        return calibrated_threshold(self._stored, self._defaults.far if far is None else far).value
+    def threshold(self, far: float | None = None, matcher: str = "cosine") -> float:
+        """The stored threshold that keeps false matches within `far`. By default it is for the cosine of `embed`."""
+        config = self._config({"far": far, "matcher": matcher})
+        return calibrated_threshold(calibration_of(self._stored, config.chosen_matcher), config.chosen_fars[0]).value
 
     def compare(
         self,
@@ -131,21 +135,37 @@ class PalmRecogniser:
         kind: str = "auto",
         landmarker: str | None = None,
         check_rois: bool = True,
+        matcher: str = "auto",
+        far: float | None = None,
     ) -> Comparison:
-        """Two ROIs or hand photos, as `verify` compares them. The last three arguments are its keys."""
-        threshold = self.threshold() if threshold is None else threshold
-        landmarker = landmarker or self._defaults.landmarker
-        config = replace(self._defaults, kind=kind, landmarker=landmarker, check_rois=check_rois)
-        reader = PalmReader(self._stored.network, config)
-        one, other = reader.read([_as_photo(first), _as_photo(second)])
-        score = one.score(other)
-        return Comparison(score is not None and score >= threshold, score, threshold, one.rejection or other.rejection)
+        """Two ROIs or hand photos, as `verify` compares them. The other arguments are its keys."""
+        config = replace(
+            self._defaults, threshold=threshold, kind=kind, check_rois=check_rois, matcher=matcher, far=far
+        )
+        config.landmarker = landmarker or config.landmarker
+        limits = choose_limits(self._stored, 1, config)
+        gallery = enrol(self._stored.network, Listing([_as_photo(second)], ["the second image"], [""], False), config)
+        result = search(_as_photo(first), gallery, limits, config)
+        result["rejection"] = next(iter(result["rejected"].values()), None)
+        return Comparison(*(result[each.name] for each in fields(Comparison)))
 
-    def search(self, probe: ImageLike, gallery: str | os.PathLike[str], **settings: Any) -> dict[str, Any]:
-        """What `verify` prints for a gallery folder or list file. `settings` are its keys, such as far and top."""
+    def enrol(self, gallery: str | os.PathLike[str], **settings: Any) -> Gallery:
+        """Read a gallery folder or list file once, for many searches. `settings` are the keys of `verify`."""
+        config = self._config(settings, gallery)
+        return enrol(self._stored.network, list_gallery(config), config, embed=True)
+
+    def search(self, probe: ImageLike, gallery: str | os.PathLike[str] | Gallery, **settings: Any) -> dict[str, Any]:
+        """What `verify` prints for a gallery, or for what `enrol` made of one. `settings` are its keys."""
+        config = self._config(settings, None if isinstance(gallery, Gallery) else gallery)
+        if not isinstance(gallery, Gallery):
+            gallery = enrol(self._stored.network, list_gallery(config), config)
+        require(gallery.recogniser is self._stored.network, "this gallery was enrolled by another recogniser")
+        return search(_as_photo(probe), gallery, choose_limits(self._stored, len(gallery), config), config)
+
+    def _config(self, settings: dict[str, Any], gallery: str | os.PathLike[str] | None = None) -> VerifyConfig:
         config = typed_config(VerifyConfig, flat_values(self._defaults) | settings)
-        config.gallery = os.fspath(gallery)
-        return search(self._stored, _as_photo(probe), open_gallery(config), config)
+        config.gallery = config.gallery if gallery is None else os.fspath(gallery)
+        return config
 
 
 def load_generator(name: str | os.PathLike[str] = BUNDLED, **settings: Any) -> PalmGenerator:
@@ -159,7 +179,7 @@ def load_generator(name: str | os.PathLike[str] = BUNDLED, **settings: Any) -> P
 def load_recogniser(
     name: str | os.PathLike[str] = BUNDLED, device: str = "auto", precision: str = "auto"
 ) -> PalmRecogniser:
-    """`name` is "bundled", an output folder of `train_recog`, or a weights file."""
+    """`name` is "bundled", an output folder of `train_recog` or `adapt`, or a weights file."""
     return PalmRecogniser(os.fspath(name), RuntimeConfig(device, precision, "false"))
 
 

@@ -3,9 +3,9 @@
 from pathlib import Path
 
 from diffpalm import cli
-from diffpalm.artifacts.files import digest_value, read_json
+from diffpalm.artifacts.files import digest_files, digest_value, read_json
 from diffpalm.artifacts.output import Output
-from diffpalm.artifacts.paths import METRICS, locate
+from diffpalm.artifacts.paths import ASSETS, DESCRIPTOR_FILE, METRICS, SKIN_MASK_FILE, locate
 from diffpalm.artifacts.records import digest_named
 from diffpalm.data.config import DATA_KEYS
 from diffpalm.evaluation.config import EvaluateConfig
@@ -31,6 +31,9 @@ def main(config: EvaluateConfig) -> Path:
             "pairs": [each.digest() for each in lists] or None,
             "precision": config.runtime.precision,
         }
+        if config.matcher != "cosine":
+            networks = (DESCRIPTOR_FILE, SKIN_MASK_FILE) if config.matcher == "registered" else ()
+            inputs[key] = digest_files(ASSETS / name for name in networks)
         output = Output("evaluate", config, "scores", DATA_KEYS, **inputs)
         output.produce(lambda folder: score_trials(read_trials(source, sets, config), config, folder), METRICS)
     say(results_table(**read_json(output.folder / METRICS)))

@@ -8,8 +8,8 @@ from typing import Any
 from diffpalm import cli
 from diffpalm.artifacts.files import atomic
 from diffpalm.artifacts.output import Output
-from diffpalm.artifacts.paths import RECOGNISER_FILE
-from diffpalm.artifacts.records import digest_named
+from diffpalm.artifacts.paths import RECOGNISER_FILE, locate
+from diffpalm.artifacts.records import ADAPTED, digest_named, peek_record
 from diffpalm.config import inline
 from diffpalm.data.config import DATA_KEYS, DataKeys
 from diffpalm.errors import require
@@ -42,11 +42,17 @@ def main(config: ExportConfig) -> Path:
     inputs = {"recogniser": digest_named("recogniser", config.recogniser, RECOGNISER_FILE)}
     output = Output("export", config, "export", DATA_KEYS, data=[palms.digest() for palms in datasets], **inputs)
     path = output.folder if config.out else output.folder.with_suffix(config.suffix())
+    if not datasets and ADAPTED in peek_record(locate("recogniser", config.recogniser, RECOGNISER_FILE)).get(
+        "training", {}
+    ):
+        path = path if config.out else path.with_name(f"PRIVATE-{path.name}")
+        cause = f"recogniser={config.recogniser} is adapted, so its export could identify the palms it was fitted to"
+        require(path.name.startswith("PRIVATE"), f"{cause}: give out= a name that starts with PRIVATE")
     require(not path.exists(), f"out={path} already exists: remove it, or choose another name")
 
     import numpy as np
 
-    from diffpalm.artifacts.models import load_recogniser
+    from diffpalm.artifacts.adaptations import load_adapted
     from diffpalm.artifacts.onnx_export import export_onnx
     from diffpalm.evaluation.embedding import embed_palms, ready_recogniser
     from diffpalm.runtime.device import start_runtime
@@ -61,7 +67,7 @@ def main(config: ExportConfig) -> Path:
             arrays |= {"paths": palms.relative_paths(), "config": json.dumps(output.settings)}
             np.savez(file, **(arrays if None in sessions else arrays | {"sessions": sessions}))
         else:
-            stored = load_recogniser(config.recogniser)
+            stored = load_adapted(config.recogniser)
             metadata = {"spec": asdict(stored.network.spec), "calibration": stored.training.get("calibration")}
             contents, error = export_onnx(stored.network, {key: json.dumps(value) for key, value in metadata.items()})
             file.write(contents)

@@ -2,7 +2,8 @@
 
     python -m diffpalm.verify a.jpg b.jpg
 
-The exit status is 0 for a match, 1 for none or an undecided search, 2 for bad input, and 3 for no palm.
+The exit status is 0 for a match, 1 for none or an undecided search, 2 for bad input,
+and 3 for no palm or too little skin.
 """
 
 import json
@@ -17,7 +18,7 @@ from diffpalm.artifacts.records import digest_named
 from diffpalm.errors import require
 from diffpalm.evaluation.config import VerifyConfig
 
-_STATUS = {"match": 0, "no match": 1, "undecided": 1, "no palm": 3}
+_STATUS = {"match": 0, "no match": 1, "undecided": 1, "no palm": 3, "too little skin": 3}
 
 
 def main(config: VerifyConfig) -> None:
@@ -25,13 +26,15 @@ def main(config: VerifyConfig) -> None:
     require(probe.is_file(), f"{probe} is not a file")
 
     from diffpalm.evaluation.embedding import ready_recogniser
-    from diffpalm.evaluation.gallery import open_gallery, search
+    from diffpalm.evaluation.enrolment import enrol, list_gallery
+    from diffpalm.evaluation.gallery import choose_limits, search
     from diffpalm.runtime.device import start_runtime
 
-    gallery = open_gallery(config)
-    result = search(ready_recogniser(config.recogniser, start_runtime(config.runtime)), probe, gallery, config)
+    listing, stored = list_gallery(config), ready_recogniser(config.recogniser, start_runtime(config.runtime))
+    limits = choose_limits(stored, len(listing.names), config)
+    result = search(probe, enrol(stored.network, listing, config), limits, config)
     if config.out:
-        inputs = {"probe": digest_files([probe]), "gallery": digest_files(gallery.identities)}
+        inputs = {"probe": digest_files([probe]), "gallery": digest_files(map(Path, listing.names))}
         inputs["recogniser"] = digest_named("recogniser", config.recogniser, RECOGNISER_FILE)
         Output("verify", config, "match", ["check_rois"], **inputs).produce(
             lambda folder: write_json(folder / "result.json", result)

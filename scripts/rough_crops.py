@@ -20,8 +20,8 @@ from diffpalm.roi.geometry import Frame
 SHIFT, DEGREES, SCALE = 1 / 6, 15, 0.15
 
 
-def rough_frame(frame: Frame, rng: np.random.Generator) -> Frame:
-    x, y, turn, zoom = rng.uniform(-1, 1, 4)
+def rough_frame(frame: Frame, rng: np.random.Generator, strength: float = 1) -> Frame:
+    x, y, turn, zoom = rng.uniform(-strength, strength, 4)
     across = frame.step * frame.width
     centre = frame.corners().mean() + SHIFT * complex(x, y) * across
     return Frame.around(centre, across * (1 + SCALE * zoom) * np.exp(1j * np.radians(DEGREES * turn)), frame.width)

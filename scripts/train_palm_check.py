@@ -1,10 +1,11 @@
-"""Train and bundle the small network that tells upright palm ROIs from rotated ones, whole hands and other pictures.
+"""Train and bundle the small network that tells upright palm ROIs from rotated ones, backs, hands and other pictures.
 
 Each dataset is FOLDER, FOLDER:IDENTITIES or FOLDER:IDENTITIES:ROTATE, and all are drawn equally often. The other
-pictures are drawn here.
+pictures are drawn here. The photos are also cropped, roughly, so it needs a landmarker.
 """
 
 import argparse
+import os
 import tempfile
 from pathlib import Path
 
@@ -13,22 +14,25 @@ import numpy as np
 import torch
 import torch.nn.functional as F
 from named_sets import open_named
+from rough_crops import rough_frame
 
 from diffpalm.artifacts.lineage import Lineage
 from diffpalm.artifacts.models import Stored, save_model
 from diffpalm.artifacts.paths import ASSETS, PALM_CHECK_FILE
 from diffpalm.composer import load_config
+from diffpalm.cropping.cropper import find_landmarker, open_cropper
 from diffpalm.data.images import read_photo
 from diffpalm.diffusion.spectrum import idct
 from diffpalm.pixels import to_bytes, to_neg1_pos1
 from diffpalm.recognition.augmentation import augment, draws_needed
 from diffpalm.recognition.config import AugmentConfig
 from diffpalm.recognition.orientation import orient_each
-from diffpalm.recognition.palm_check import NO_PALM, WHOLE_HAND, PalmCheck, PalmCheckSpec
+from diffpalm.recognition.palm_check import BACK, NO_PALM, WHOLE_HAND, PalmCheck, PalmCheckSpec
 from diffpalm.runtime.device import start_runtime
 from diffpalm.runtime.seeding import torch_stream
 from diffpalm.training.config import TrainRecogConfig
 from diffpalm.training.loop import Trainer
+from diffpalm.training.nuisances import covered, photographed, relit
 from diffpalm.training.task import Task, Validator
 
 SIDE = 64
@@ -93,6 +97,31 @@ def reframed(photo: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     return cv2.resize(moved, (SIDE, SIDE), interpolation=cv2.INTER_AREA)[None]
 
 
+def rough_rois(text: str, count: int, rng: np.random.Generator) -> list[np.ndarray]:
+    """About `count` crops of a set of hand photos, in grey or in one colour, and half of them well placed."""
+    paths, rois = open_named(text).paths, []
+    with open_cropper(find_landmarker(os.environ.get("DIFFPALM_LANDMARKER")), SIDE) as crop:
+        for path in paths:
+            photo, (frame, _, rejection) = crop(read_photo(path))
+            for _ in range(0 if rejection or not frame else -(-count // len(paths))):
+                roi = rough_frame(frame, rng, rng.choice([0.3, 1.1])).cut(photo)
+                rois.append((roi @ rng.dirichlet([0.6, 1.2, 0.4])).round().astype(np.uint8)[None])
+    return rois
+
+
+def degraded(image: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """(1, SIDE, SIDE) under the matcher's nuisances. Every class gets them, so they say nothing."""
+    if rng.random() < 0.4:
+        return image
+    picture = cv2.resize(image[0].astype(np.float32), (2 * SIDE, 2 * SIDE), interpolation=cv2.INTER_CUBIC)
+    if rng.random() < 0.15:
+        picture = relit(picture, np.zeros_like(picture), rng)
+    picture = photographed(picture, rng, rng) if rng.random() < 0.6 else picture
+    under, hidden = covered(picture, rng)
+    picture = under if rng.random() < 0.6 and hidden.mean() < 0.5 else picture
+    return cv2.resize(picture, (SIDE, SIDE), interpolation=cv2.INTER_AREA).round().clip(0, 255).astype(np.uint8)[None]
+
+
 class PalmCheckTask(Task):
     def __init__(self, images: np.ndarray, classes: np.ndarray, weights: np.ndarray, batch_size: int) -> None:
         super().__init__()
@@ -106,8 +135,10 @@ class PalmCheckTask(Task):
         plain = to_neg1_pos1(orient_each(self.images[chosen], (2 * draws[:, -1]).long()))
         changed = to_neg1_pos1(to_bytes(augment(plain, draws[:, :-3], CAMERAS)))
         images, turns = torch.where(draws[:, -2].view(-1, 1, 1, 1) < 0.8, changed, plain), (4 * draws[:, -3]).long()
-        images = torch.stack([image.rot90(int(k), (1, 2)) for image, k in zip(images, turns, strict=True)])
-        return images.to(device), torch.where(self.classes[chosen] == 0, turns, self.classes[chosen]).to(device)
+        rng = np.random.default_rng([step, rows.start])
+        turned = [np.rot90(image, int(k), (1, 2)) for image, k in zip(to_bytes(images), turns, strict=True)]
+        images = to_neg1_pos1(np.stack([degraded(image, rng) for image in turned]), device)
+        return images, torch.where(self.classes[chosen] == 0, turns, self.classes[chosen]).to(device)
 
     def forward(self, batch: tuple[torch.Tensor, torch.Tensor], progress: float) -> torch.Tensor:
         return F.cross_entropy(self.network(batch[0]), batch[1], label_smoothing=0.02)
@@ -126,18 +157,22 @@ def stretched_to_square(path: Path, side: int, rotate: int) -> np.ndarray:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rois", nargs="+", required=True, help="real or generated palm ROIs")
-    parser.add_argument("--hands", nargs="+", required=True, help="photos of whole hands")
+    parser.add_argument("--hands", nargs="+", required=True, help="photos of whole hands, palm up")
+    parser.add_argument("--backs", nargs="+", required=True, help="photos of the backs of hands")
+    parser.add_argument("--steps", type=int, default=4000)
     arguments, rng = parser.parse_args(), np.random.default_rng(0)
-    hands = [pixels(text, 2 * SIDE) for text in arguments.hands]
-    groups = [(0, 0.55 / len(arguments.rois), pixels(text, SIDE)) for text in arguments.rois]
-    groups += [(WHOLE_HAND, 0.15 / len(hands), [reframed(p, rng) for p in rng.choice(each, 1500)]) for each in hands]
-    groups.append((NO_PALM, 0.3, [not_a_palm(rng) for _ in range(12_000)]))
+    hands = [pixels(text, 2 * SIDE) for text in arguments.hands + arguments.backs]
+    groups = [(0, 0.36 / len(arguments.rois), pixels(text, SIDE)) for text in arguments.rois]
+    groups += [(0, 0.26 / len(arguments.hands), rough_rois(text, 4000, rng)) for text in arguments.hands]
+    groups += [(BACK, 0.13 / len(arguments.backs), rough_rois(text, 4000, rng)) for text in arguments.backs]
+    groups += [(WHOLE_HAND, 0.09 / len(hands), [reframed(p, rng) for p in rng.choice(each, 1500)]) for each in hands]
+    groups.append((NO_PALM, 0.16, [not_a_palm(rng) for _ in range(12_000)]))
     classes, shares, images = zip(*groups, strict=True)
     counts = np.array(list(map(len, images)))
     config = load_config("train_recog", TrainRecogConfig, {"batch_size": 64})
     torch.manual_seed(0)
     task = PalmCheckTask(np.concatenate(images), np.repeat(classes, counts), np.repeat(shares / counts, counts), 64)
-    trainer = Trainer(task, Validator(), config.loop, 3000, start_runtime(config.runtime))
+    trainer = Trainer(task, Validator(), config.loop, arguments.steps, start_runtime(config.runtime))
     with tempfile.TemporaryDirectory() as folder:
         summary = trainer.run(Path(folder, PALM_CHECK_FILE), Lineage())
     save_model(ASSETS / PALM_CHECK_FILE, Stored(trainer.ema.network, training=summary), half=True)

@@ -10,7 +10,16 @@ import torch
 from torch import Tensor
 
 from diffpalm.artifacts.lineage import Lineage
-from diffpalm.artifacts.paths import ASSETS, GENERATOR_FILE, PALM_CHECK_FILE, PICKLED, RECOGNISER_FILE, locate
+from diffpalm.artifacts.paths import (
+    ASSETS,
+    DESCRIPTOR_FILE,
+    GENERATOR_FILE,
+    PALM_CHECK_FILE,
+    PICKLED,
+    RECOGNISER_FILE,
+    SKIN_MASK_FILE,
+    locate,
+)
 from diffpalm.artifacts.records import Kind
 from diffpalm.artifacts.templates import read_private
 from diffpalm.artifacts.weights import load_pickled, load_weights, save_weights
@@ -24,12 +33,16 @@ from diffpalm.network import Network
 from diffpalm.recognition.config import RecogniserSpec
 from diffpalm.recognition.palm_check import PalmCheck, PalmCheckSpec
 from diffpalm.recognition.recogniser import Recogniser
+from diffpalm.registration.descriptor import Descriptor, DescriptorSpec
+from diffpalm.registration.skin import SkinMask, SkinMaskSpec
 from diffpalm.runtime.config import note
 
 _NETWORKS: dict[Kind, tuple[type, Callable[[Any], Network]]] = {
     Kind.GENERATOR: (GeneratorSpec, build_generator),
     Kind.RECOGNISER: (RecogniserSpec, Recogniser),
     Kind.PALM_CHECK: (PalmCheckSpec, PalmCheck),
+    Kind.DESCRIPTOR: (DescriptorSpec, Descriptor),
+    Kind.SKIN_MASK: (SkinMaskSpec, SkinMask),
 }
 
 
@@ -70,6 +83,14 @@ def load_recogniser(name: str, key: str = "recogniser") -> Stored[Recogniser]:
 @functools.cache
 def load_palm_check() -> PalmCheck:
     return _load(ASSETS / PALM_CHECK_FILE, Kind.PALM_CHECK).network
+
+
+def load_descriptor(path: Path = ASSETS / DESCRIPTOR_FILE) -> Stored[Descriptor]:
+    return _load(path, Kind.DESCRIPTOR)
+
+
+def load_skin_mask(path: Path = ASSETS / SKIN_MASK_FILE) -> Stored[SkinMask]:
+    return _load(path, Kind.SKIN_MASK)
 
 
 def _load(path: Path, kind: Kind) -> Stored[Any]:

@@ -10,12 +10,15 @@ PREVIEW = "preview.png"
 CONTACT_SHEET = "contact_sheet.jpg"  # beside the ROIs that extract_roi writes
 METRICS = "metrics.json"
 PRIVATE_FILE = "PRIVATE-palm-templates.bin"
+ADAPTATION_FILE = "PRIVATE-adaptation.safetensors"  # beside the recogniser that adapt writes
 PICKLED = (".pt", ".pth")  # the authors' checkpoint
 PRIOR_FILE = "prior.json"
 DEFORMATIONS_FILE = "deformations.json"
+DESCRIPTOR_FILE = "descriptor.safetensors"
 GENERATOR_FILE = "generator.safetensors"
 PALM_CHECK_FILE = "palm_check.safetensors"
 RECOGNISER_FILE = "recogniser.safetensors"
+SKIN_MASK_FILE = "skin_mask.safetensors"
 
 
 def locate(key: str, value: str, filename: str) -> Path:

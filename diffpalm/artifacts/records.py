@@ -15,19 +15,23 @@ from diffpalm.errors import InputError, first_line, require
 
 FORMAT_VERSION = 2
 RECORD_KEY = "diffpalm"  # in safetensors metadata
+ADAPTED = "adaptation"  # in a recogniser's training record: the digest of the private file that completes it
 
 
 class Kind(StrEnum):
     """The values are in stored files, so they never change."""
 
+    ADAPTATION = "adaptation"
     ADAPTER = "adapter"
     CHECKPOINT = "checkpoint"
     CREASE_PRIOR = "crease prior"
     DEFORMATION_PRIOR = "deformation prior"
+    DESCRIPTOR = "descriptor"
     GENERATOR = "generator"
     MANIFEST = "manifest"
     PALM_CHECK = "palmcheck"
     RECOGNISER = "recogniser"
+    SKIN_MASK = "skin mask"
 
 
 def stamped(kind: Kind, **fields: Any) -> dict[str, Any]:

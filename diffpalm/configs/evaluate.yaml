@@ -8,6 +8,9 @@ recogniser: bundled     # bundled, an output folder of train_recog, or a weights
 data: null              # test palms: a folder, a list file, or several as [a,b], each scored alone
 out: null               # output folder; null derives a name under runs/ from the settings
 
+matcher: cosine         # cosine of the recogniser's embeddings, as in the papers; or registered or bocv, which need no recogniser
+shortlist: 100000       # matcher=registered registers this many likeliest pairs (3 a genuine pair if that is more); null takes all
+
 embeddings: null        # in place of a recogniser: an .npz of "embeddings", with "labels" or with "paths" inside data=
 scores: null            # or an .npz of an N×N "scores" matrix, labelled the same way, or of "genuine" and "impostor"
 

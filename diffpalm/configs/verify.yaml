@@ -4,14 +4,17 @@ defaults:
 probe: null             # an ROI or a hand photo; the first bare argument
 gallery: null           # another such image, or a folder or list file of them; the second bare argument
 naming: auto            # how the gallery's paths name palms; if no rule fits, each image is a candidate
-kind: auto              # roi, photo, or auto: a small square is an ROI, and anything else is searched for a hand
+kind: auto              # roi, photo, or auto: a square that shows a palm is an ROI, and anything else is searched for a hand
 rotate: 0               # degrees clockwise that put the fingers up in ROIs: 0, 90, 180 or 270
 check_rois: true        # refuse ROIs whose fingers do not point up
 landmarker: ${oc.env:DIFFPALM_LANDMARKER,null}  # for photos, a hand_landmarker.task; null fetches MediaPipe's once
 
-recogniser: bundled     # bundled, an output folder of train_recog, or a weights file
-far: 1.0e-4             # the chance of a false match that the stored threshold allows
-threshold: null         # a cosine to use in its place; another camera needs its own, which evaluate gives
+matcher: auto           # registered, cosine, or auto: registered, unless threshold= is set
+recogniser: bundled     # for the cosine and the shortlist: bundled, an output folder of train_recog or adapt, or a weights file
+far: null               # the chance that a stranger matches, anyone in a gallery; null takes it from usual_fars
+usual_fars: [1.0e-4, 1.0e-3]  # the first of these is taken that the measured rates can keep for a gallery of this size
+threshold: null         # a score to use in place of far, as evaluate prints it; a cosine, unless matcher=registered
+shortlist: 1000         # in a larger gallery, only this many images with the best cosines go to the registered matcher
 top: 5                  # how many of a gallery's candidates to list
 json: true              # print JSON; false prints lines of text
 out: null               # a folder for the result and the settings; null saves nothing

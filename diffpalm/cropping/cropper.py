@@ -38,6 +38,14 @@ class Cropped(NamedTuple):
         frame, _, rejection = self.crop
         return None if frame is None or rejection else frame.cut(self.photo).transpose(2, 0, 1)
 
+    def unless_a_back(self) -> "Cropped":
+        """Landmarks cannot tell the back of a left hand from a right palm. The skin can."""
+        from diffpalm.data.roi_check import BACK_OF_HAND, classify_roi, why_no_palm  # it needs torch
+
+        if (roi := self.roi()) is not None and why_no_palm(classify_roi(roi.transpose(1, 2, 0))) == BACK_OF_HAND:
+            return Cropped(self.photo, self.crop._replace(rejection=BACK_OF_HAND))
+        return self
+
 
 @contextmanager
 def open_cropper(landmarker: Path, size: int) -> Iterator[Callable[[np.ndarray], Cropped]]:

@@ -36,7 +36,7 @@ def crop_photos(
         if kept and path not in shown:
             return None, []
         try:
-            cropped = crop(read_photo(path))
+            cropped = crop(read_photo(path)).unless_a_back()
         except InputError as error:
             return None if kept else str(error).removeprefix(f"{path} "), []
         if kept:

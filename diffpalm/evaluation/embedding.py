@@ -5,7 +5,8 @@ from collections.abc import Iterable, Iterator
 import numpy as np
 import torch
 
-from diffpalm.artifacts.models import Stored, load_recogniser
+from diffpalm.artifacts.adaptations import load_adapted
+from diffpalm.artifacts.models import Stored
 from diffpalm.data.datasets import Palms
 from diffpalm.pixels import to_bytes, to_neg1_pos1
 from diffpalm.recognition.augmentation import augment, draws_needed
@@ -19,7 +20,7 @@ _DISTURBANCE = AugmentConfig(turn=5, shift=0.04, scale=0.05, light=0.5, blur=1.5
 
 
 def ready_recogniser(name: str, runtime: Runtime, key: str = "recogniser") -> Stored[Recogniser]:
-    stored = load_recogniser(name, key)
+    stored = load_adapted(name, key)
     for part in stored.network.to(runtime.device).heavy_parts():
         runtime.accelerate(part)
     return stored
@@ -46,8 +47,12 @@ def embed_images(recogniser: Recogniser, batches: Iterable[np.ndarray], count: i
 
 def embed_palms(recogniser: Recogniser, palms: Palms, disturb: bool = False) -> np.ndarray:
     channels, size, _ = recogniser.shape
+    return embed_images(recogniser, palm_batches(palms, size, channels, disturb), len(palms.paths))
+
+
+def palm_batches(palms: Palms, size: int, channels: int, disturb: bool) -> Iterator[np.ndarray]:
     batches = palms.batches(size, channels, f"Embedding {palms.name}")
-    return embed_images(recogniser, _disturbed(batches) if disturb else batches, len(palms.paths))
+    return _disturbed(batches) if disturb else batches
 
 
 def _disturbed(batches: Iterable[np.ndarray]) -> Iterator[np.ndarray]:

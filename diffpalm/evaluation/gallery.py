@@ -4,69 +4,125 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
+import torch
 
 from diffpalm.artifacts.models import Stored
-from diffpalm.data.config import DataKeys
-from diffpalm.data.datasets import open_palms
-from diffpalm.data.folders import EXTENSIONS
+from diffpalm.data.roi_check import SURE
 from diffpalm.errors import require
 from diffpalm.evaluation.config import VerifyConfig
-from diffpalm.evaluation.matching import PalmReader
-from diffpalm.evaluation.thresholds import calibrated_threshold, measured_thresholds, threshold_within
+from diffpalm.evaluation.enrolment import Described, Gallery, describe, roi_size
+from diffpalm.evaluation.reading import Picture, open_reader
+from diffpalm.evaluation.registered import matcher_calibration, ready_matcher
+from diffpalm.evaluation.thresholds import (
+    Calibration,
+    calibrated_threshold,
+    measured_on,
+    measured_thresholds,
+    threshold_within,
+)
 from diffpalm.recognition.recogniser import Recogniser
 
-_NOTE = "The threshold holds for the camera that the recogniser was calibrated on. evaluate gives one for yours."
+_MIRRORED = "The probe's mirror image matches. If the camera mirrors its pictures, as for selfies, flip it back."
+_COSINE = "A cosine also counts what two images share apart from skin, such as a mask or a stamp."
+_PER_CANDIDATE, _LEAST_REGISTERED = 4, 96  # of the shortlist, those whose coarse descriptors agree best
 
 
-class Gallery(NamedTuple):
-    identities: dict[Path, str]  # of each image
-    is_search: bool  # and not one comparison
+class Limits(NamedTuple):
+    threshold: float | None  # None if no rate was measured that is low enough for this gallery
+    far: float | None
+    least: float  # below this a pair would not match even alone
+    note: str
 
 
-def open_gallery(config: VerifyConfig) -> Gallery:
-    (source,) = DataKeys(config.gallery, config.naming, rotate=config.rotate).sources("test", "gallery")
-    if source.path.suffix.lower() in EXTENSIONS and not source.path.is_dir():
-        require(source.path.is_file(), f"{source.path} is not a file")
-        return Gallery({source.path: source.path.name}, False)
-    palms = open_palms(source, need_identities=False)
-    return Gallery(dict(zip(palms.paths, (label.identity for label in palms.labels), strict=True)), True)
+def calibration_of(stored: Stored[Recogniser], matcher: str) -> Calibration:
+    return stored.training.get("calibration", {}) if matcher == "cosine" else matcher_calibration()
 
 
-def search(
-    stored: Stored[Recogniser], probe: Path | np.ndarray, gallery: Gallery, config: VerifyConfig
-) -> dict[str, Any]:
+def choose_limits(stored: Stored[Recogniser], size: int, config: VerifyConfig) -> Limits:
+    """For a gallery of `size` images."""
+    if config.threshold is not None:
+        return Limits(config.threshold, None, config.threshold, "")
+    calibration, fars = calibration_of(stored, config.chosen_matcher), config.chosen_fars
+    least = calibrated_threshold(calibration, *fars).value
+    if found := threshold_within(calibration, *(far / size for far in fars)):
+        return Limits(*found, least, measured_on(calibration, found.far))
+    remedy = f"set far={min(measured_thresholds(calibration)) * size:.6g} or more, or a threshold= of your own"
+    note = f"far={fars[-1]:g} was not measured for {size:,} images, so they are only ranked: {remedy}."
+    return Limits(None, None, least, note)
+
+
+def search(picture: Picture, gallery: Gallery, limits: Limits, config: VerifyConfig) -> dict[str, Any]:
     """docs/photos.md describes the fields."""
-    size, far = len(gallery.identities), None
-    least = threshold = config.threshold  # below `least` a pair would not match even alone
-    if least is None:
-        least = calibrated_threshold(stored, config.far).value
-        threshold, far = threshold_within(stored, config.far / size) or (None, None)
-    templates = PalmReader(stored.network, config).read([probe, *gallery.identities])
-    best: dict[str, dict[str, Any]] = {}
-    for (path, identity), template in zip(gallery.identities.items(), templates[1:], strict=True):
-        score = templates[0].score(template)
-        if score is not None and score > best.get(identity, {"score": -2})["score"]:
-            match = threshold is not None and score >= threshold
-            best[identity] = {"identity": identity, "image": str(path), "score": score, "match": match}
-    candidates = sorted(best.values(), key=lambda candidate: -candidate["score"])[: config.top]
-
+    with open_reader(config, roi_size(gallery.recogniser)) as read:
+        reading = read(picture)
+    embed = config.chosen_matcher == "cosine" or len(gallery) > config.shortlist
+    probe = describe(gallery.recogniser, [reading], embed)
+    if config.check_rois and not probe.rejections and reading.probabilities is not None:
+        name = picture if isinstance(picture, Path) else "an image"
+        upright = reading.probabilities[1:4].max() <= SURE
+        require(upright, f"the fingers do not point up in {name}: turn it as the gallery lies")
+    threshold, far, least, note = limits
+    candidates = _candidates(probe, gallery, threshold, config)
     score, match = (candidates[0]["score"], candidates[0]["match"]) if candidates else (None, False)
-    undecided = threshold is None and score is not None and score >= least
-    names = map(str, [config.probe, *gallery.identities])
+
+    rejected = {str(config.probe): each for each in probe.rejections.values()}
+    rejected |= {gallery.names[row]: each for row, each in sorted(gallery.palms.rejections.items())}
+    mirrored = False
+    if score is None:
+        decision = next(iter(rejected.values())).decision
+    else:
+        decision = "match" if match else "undecided" if threshold is None and score >= least else "no match"
+    if decision == "no match" and reading.roi is not None:
+        mirror = describe(gallery.recogniser, [reading._replace(roi=np.fliplr(reading.roi).copy())], embed)
+        mirrored = any(each["match"] for each in _candidates(mirror, gallery, threshold, config))
     result: dict[str, Any] = {
-        "decision": "match" if match else "undecided" if undecided else "no match" if candidates else "no palm",
+        "decision": decision,
         "match": match,
+        "matcher": config.chosen_matcher,
         "score": score,
         "threshold": threshold,
         "far": far,
-        "rejected": {name: each.rejection for name, each in zip(names, templates, strict=True) if each.rejection},
+        "mirrored": mirrored,
+        "rejected": {name: each.reason for name, each in rejected.items()},
     }
     if gallery.is_search:
         result |= {"identity": candidates[0]["identity"] if match else None, "candidates": candidates}
-        result["far_of_search"] = far and float(f"{far * size:.6g}")
-    if far:
-        result["note"] = _NOTE
-    elif threshold is None:
-        remedy = f"set far={min(measured_thresholds(stored)) * size:.6g} or more, or a threshold= of your own"
-        result["note"] = f"far={config.far:g} was not measured for {size:,} images, so they are only ranked: {remedy}."
-    return result
+        result["far_of_search"] = far and float(f"{far * len(gallery):.6g}")
+    notes = [_MIRRORED * mirrored, note, _COSINE * (config.chosen_matcher == "cosine")]
+    return result | ({"note": " ".join(filter(None, notes))} if any(notes) else {})
+
+
+def _candidates(
+    probe: Described, gallery: Gallery, threshold: float | None, config: VerifyConfig
+) -> list[dict[str, Any]]:
+    """The `top` identities, each with its best image."""
+    if probe.rejections or len(gallery.palms.rejections) == len(gallery):
+        return []
+    rows, scores = _scores(probe, gallery.palms, config)
+    best: dict[str, dict[str, Any]] = {}
+    for place in scores.argsort(descending=True, stable=True).numpy():
+        row, score = int(rows[place]), float(scores[place])
+        identity, match = gallery.identities[row], threshold is not None and score >= threshold
+        best.setdefault(identity, {"identity": identity, "image": gallery.names[row], "score": score, "match": match})
+        if len(best) == config.top:
+            break
+    return list(best.values())
+
+
+def _scores(probe: Described, palms: Described, config: VerifyConfig) -> tuple[torch.Tensor, torch.Tensor]:
+    """The rows of the gallery that are worth a look, and their scores."""
+    usable = torch.ones(len(palms.templates.fine), dtype=torch.bool)
+    usable[list(palms.rejections)] = False
+    rows = usable.nonzero()[:, 0]
+    if probe.embeddings is not None and palms.embeddings is not None:
+        cosines = torch.from_numpy(palms.embeddings.numpy() @ probe.embeddings[0].numpy())[rows].clamp(-1, 1)
+        if config.chosen_matcher == "cosine":
+            return rows, cosines
+        rows = rows[cosines.topk(min(config.shortlist, len(rows))).indices]
+    matcher = ready_matcher(device := palms.templates.fine.device)
+    rows, most = rows.to(device), max(_LEAST_REGISTERED, _PER_CANDIDATE * config.top)
+    if len(rows) > most:
+        agreement = matcher.agreement(probe.templates.coarse, palms.templates.coarse.index_select(0, rows))
+        rows = rows[agreement[0].topk(most).indices]
+    pairs = torch.stack([torch.zeros_like(rows), rows], dim=1)
+    return rows.cpu(), matcher.scores(probe.templates, palms.templates, pairs).cpu()

@@ -1,10 +1,10 @@
 """The stored threshold that keeps false matches within a rate."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from diffpalm.artifacts.models import Stored
 from diffpalm.errors import InputError
-from diffpalm.recognition.recogniser import Recogniser
+
+Calibration = dict[str, Any]  # as stored with a recogniser, or with the registered matcher's descriptor
 
 
 class Threshold(NamedTuple):
@@ -12,23 +12,33 @@ class Threshold(NamedTuple):
     far: float  # of one comparison
 
 
-def measured_thresholds(stored: Stored[Recogniser]) -> dict[float, float]:
+def measured_thresholds(calibration: Calibration) -> dict[float, float]:
     """By false accept rate. Those set on synthetic palms do not hold for real ones."""
-    calibration = stored.training.get("calibration", {})
     thresholds = calibration["thresholds"] if calibration.get("real") else {}
     return {float(key.partition("@")[2]): value for key, value in thresholds.items()}
 
 
-def threshold_within(stored: Stored[Recogniser], far: float) -> Threshold | None:
-    levels = measured_thresholds(stored)
-    level = max((level for level in levels if level <= far * (1 + 1e-9)), default=None)
-    return None if level is None else Threshold(levels[level], level)
+def threshold_within(calibration: Calibration, *fars: float) -> Threshold | None:
+    """For the first of `fars` that was measured."""
+    levels = measured_thresholds(calibration)
+    for far in fars:
+        if level := max((level for level in levels if level <= far * (1 + 1e-9)), default=None):
+            return Threshold(levels[level], level)
+    return None
 
 
-def calibrated_threshold(stored: Stored[Recogniser], far: float) -> Threshold:
+def calibrated_threshold(calibration: Calibration, *fars: float) -> Threshold:
     remedy = "set threshold= to one that evaluate prints for your camera"
-    if not (levels := measured_thresholds(stored)):
+    if not (levels := measured_thresholds(calibration)):
         raise InputError(f"this recogniser was not calibrated on real palms, or on too few: {remedy}")
-    if not (threshold := threshold_within(stored, far)):
-        raise InputError(f"far={far:g} is below {min(levels):g}, the lowest that it was calibrated for: {remedy}")
+    if not (threshold := threshold_within(calibration, *fars)):
+        raise InputError(f"far={fars[-1]:g} is below {min(levels):g}, the lowest that it was calibrated for: {remedy}")
     return threshold
+
+
+def measured_on(calibration: Calibration, far: float) -> str:
+    """Where a rate holds, as a sentence."""
+    for key, palms in calibration.get("measured_on", {}).items():
+        if float(key.partition("@")[2]) == far:
+            return f"far={far:g} was measured on {palms}."
+    return f"far={far:g} was measured on {calibration['palms']:,} validation palms, and holds only for their camera."

@@ -36,24 +36,32 @@ class Trial:
 
 
 def recogniser_trials(path: Path, datasets: Sequence[Any], config: EvaluateConfig) -> list[Trial]:
-    from diffpalm.evaluation.embedding import embed_palms, ready_recogniser  # the other inputs need no torch
+    from diffpalm.evaluation.embedding import ready_recogniser  # the other inputs need no torch
+    from diffpalm.evaluation.matchers import Bocv, Cosine, Matcher, Registered
     from diffpalm.runtime.device import start_runtime
 
     require_one_process("evaluate")
-    stored = ready_recogniser(str(path), start_runtime(config.runtime))
-    for each in () if config.allow_seen else datasets:
-        remedy = "choose others with identities=, or set allow_seen=true"
-        require_unseen(stored.lineage, getattr(each, "palms", each), f"recogniser={config.recogniser}", remedy)
+    runtime = start_runtime(config.runtime)
+    matcher: Matcher
+    if config.matcher == "registered":
+        matcher = Registered(runtime.device, config.disturb, config.shortlist)
+    elif config.matcher == "bocv":
+        matcher = Bocv(runtime.device, config.disturb)
+    else:
+        stored = ready_recogniser(str(path), runtime)
+        for each in () if config.allow_seen else datasets:
+            remedy = "choose others with identities=, or set allow_seen=true"
+            require_unseen(stored.lineage, getattr(each, "palms", each), f"recogniser={config.recogniser}", remedy)
+        matcher = Cosine(stored.network, config.disturb)
 
     def listed(benchmark: PairList) -> Trial:
-        scores, same = benchmark.scores(embed_palms(stored.network, benchmark.palms, config.disturb)), benchmark.same
+        scores, same = matcher.listed(benchmark), benchmark.same
         pairs = listed_pairs(scores[same], scores[~same])
         return Trial(benchmark.palms.name, lambda: pairs, extra=fold_accuracy(scores, same, benchmark.folds))
 
     def trial(palms: Palms) -> Trial:
-        groups = _groups(palms.name, palms.labels, config)
-        embed = functools.partial(embed_palms, stored.network, palms, config.disturb)
-        return Trial(palms.name, lambda: cosine_pairs(embed(), *groups), palms.labels, palms.relative_paths())
+        pairs = functools.partial(matcher.all_pairs, palms, *_groups(palms.name, palms.labels, config))
+        return Trial(palms.name, pairs, palms.labels, palms.relative_paths())
 
     return [trial(each) if isinstance(each, Palms) else listed(each) for each in datasets]
 

@@ -1,0 +1,68 @@
+"""From a picture, which may be an ROI, a hand photo or neither, to the ROI to match."""
+
+import functools
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+
+from diffpalm.data.images import read_photo
+from diffpalm.data.roi_check import classify_roi, why_no_palm
+from diffpalm.errors import InputError
+from diffpalm.evaluation.config import VerifyConfig
+from diffpalm.recognition.palm_check import NO_PALM, WHOLE_HAND
+
+if TYPE_CHECKING:
+    from diffpalm.cropping.cropper import Cropped
+
+Picture = Path | np.ndarray  # a file, or uint8 RGB (H, W, 3)
+
+_SQUARE = 1.15
+_DOUBT = 0.06  # a square with this chance of being a whole hand is searched for one
+_THUMBNAIL = 256  # in a larger picture a hand may be too small for the palm check to see
+
+
+class Reading(NamedTuple):
+    roi: np.ndarray | None  # uint8 RGB (H, W, 3), with the fingers up
+    rejection: str | None
+    probabilities: np.ndarray | None = None  # the palm check's, if the picture itself was taken for an ROI
+
+
+@contextmanager
+def open_reader(config: VerifyConfig, size: int) -> Iterator[Callable[[Picture], Reading]]:
+    """Photos are cropped to `size`."""
+    with ExitStack() as resources:
+
+        @functools.cache
+        def cropper() -> Callable[[np.ndarray], "Cropped"] | InputError:
+            from diffpalm.cropping.cropper import find_landmarker, open_cropper  # only photos need MediaPipe
+
+            try:
+                return resources.enter_context(open_cropper(find_landmarker(config.landmarker), size))
+            except InputError as error:
+                return InputError(f"{error}. If these are ROIs and not photos, set kind=roi")
+
+        yield functools.partial(_read, config.kind, config.rotate % 360, cropper)
+
+
+def _read(
+    kind: str, rotate: int, cropper: Callable[[], Callable[[np.ndarray], "Cropped"] | InputError], picture: Picture
+) -> Reading:
+    photo, name = (read_photo(picture), picture) if isinstance(picture, Path) else (picture, "an image")
+    longest, as_roi, hand = max(photo.shape[:2]), None, 1.0
+    if kind == "roi" or (kind == "auto" and longest <= _SQUARE * min(photo.shape[:2])):
+        found = classify_roi(photo, rotate, name)
+        as_roi = Reading(np.ascontiguousarray(np.rot90(photo, -rotate // 90)), why_no_palm(found), found)
+        hand = found[WHOLE_HAND] + found[NO_PALM] * (longest > _THUMBNAIL)
+        if kind == "roi" or hand < _DOUBT:
+            return as_roi
+    if isinstance(crop := cropper(), InputError):
+        if as_roi and hand < 0.5:
+            return as_roi
+        raise crop
+    if (roi := (cropped := crop(photo)).roi()) is not None:
+        roi = np.ascontiguousarray(roi.transpose(1, 2, 0))
+        return Reading(roi, why_no_palm(classify_roi(roi)))  # the same check as its crop would get from a file
+    return as_roi if as_roi and not cropped.crop.frame else Reading(None, cropped.crop.rejection)
