@@ -12,7 +12,7 @@ from pathlib import Path
 
 from benchmarks.commands import command_rows, make_inputs, start_rows
 
-KERNELS = ("generation", "official", "train_diffusion", "train_recog", "classes", "scoring", "api")
+KERNELS = ("generation", "official", "train_diffusion", "train_recog", "classes", "scoring", "api", "matching")
 
 
 def main() -> None:

@@ -41,6 +41,7 @@ TEXTURE = gaussian_filter(np.random.default_rng(0).normal(size=(128, 128)), 1.2)
 TEXTURE /= TEXTURE.std()
 
 DEGRADATIONS: dict[str, Callable[[np.ndarray], np.ndarray]] = {
+    "as they are": lambda image: image,
     "round mask": lambda image: image * (RADIUS < 59),
     "black bars": lambda image: image * (abs(Y) < 43),
     "white border": lambda image: np.where(np.maximum(abs(X), abs(Y)) < 53, image, 255),

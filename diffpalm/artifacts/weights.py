@@ -15,10 +15,9 @@ from diffpalm.artifacts.records import RECORD_KEY, Kind, migrate, read_record, s
 from diffpalm.errors import InputError
 
 
-def save_weights(path: Path, kind: Kind, tensors: Mapping[str, Tensor], mode: int = 0o666, **record: Any) -> None:
+def save_weights(path: Path, kind: Kind, tensors: Mapping[str, Tensor], **record: Any) -> None:
     plain = {name: tensor.detach().cpu().contiguous() for name, tensor in tensors.items()}
     with atomic(path) as partial:
-        partial.touch(mode)
         partial.write_bytes(safetensors.torch.save(plain, {RECORD_KEY: json.dumps(stamped(kind, **record))}))
 
 

@@ -70,6 +70,7 @@ def held_out_scores(embeddings: torch.Tensor, classes: np.ndarray, directions: i
     folds, scores = classes % _FOLDS, np.zeros((len(classes),) * 2, np.float32)
     for left_out in itertools.combinations(range(_FOLDS), 2):
         held = np.isin(folds, left_out)
-        unit = F.normalize(_fitted(embeddings[~held], classes[~held], directions)(embeddings[held]))
+        whitening = _fitted(embeddings[torch.from_numpy(~held)], classes[~held], directions)
+        unit = F.normalize(whitening(embeddings[torch.from_numpy(held)]))
         scores[np.ix_(held, held)] = (unit @ unit.T).numpy()
     return scores

@@ -76,15 +76,16 @@ def list_gallery(config: VerifyConfig) -> Listing:
 def enrol(recogniser: Recogniser, listing: Listing, config: VerifyConfig, embed: bool = False) -> Gallery:
     """Embeddings are made only if `config` needs them, or with `embed`."""
     embed = embed or config.chosen_matcher == "cosine" or len(listing.pictures) > config.shortlist
-    parts, rejections, checked = [], {}, {}
+    parts: list[Described] = []
+    rejections: dict[int, Rejection] = {}
+    checked: dict[int, np.ndarray] = {}
     with open_reader(config, roi_size(recogniser)) as read:
         numbered = enumerate(map(read, tqdm(listing.pictures, "Reading", unit="image", delay=2)))
         for batch in itertools.batched(numbered, READ_BATCH):
             rows, readings = zip(*batch, strict=True)
             parts.append(part := describe(recogniser, readings, embed))
             rejections |= {rows[place]: rejection for place, rejection in part.rejections.items()}
-            checked |= {row: each.probabilities for row, each in batch if not each.rejection}
-    checked = {row: found for row, found in checked.items() if found is not None and row not in rejections}
+            checked |= {row: found for row, (_, _, found) in batch if found is not None and row not in rejections}
     if checked and config.check_rois:
         names = [listing.names[row] for row in checked]
         require_upright(np.array(list(checked.values())), names, config.rotate % 360, "gallery")

@@ -24,7 +24,7 @@ from diffpalm.recognition.recogniser import Recogniser
 
 _MIRRORED = "The probe's mirror image matches. If the camera mirrors its pictures, as for selfies, flip it back."
 _COSINE = "A cosine also counts what two images share apart from skin, such as a mask or a stamp."
-_PER_CANDIDATE, _LEAST_REGISTERED = 4, 96  # of the shortlist, those whose coarse descriptors agree best
+_PER_CANDIDATE, _LEAST_REGISTERED = 4, 48  # of the shortlist, those whose coarse descriptors agree best
 
 
 class Limits(NamedTuple):

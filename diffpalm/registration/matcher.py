@@ -36,8 +36,7 @@ class Templates(NamedTuple):
     usable: Tensor  # int8 (N, 1, FINE, FINE): each cell's share of sharp skin
 
     def take(self, rows: Tensor | slice) -> "Templates":
-        is_listed = isinstance(rows, Tensor)  # then index_select copies whole rows, many times faster
-        return Templates(*(part.index_select(0, rows) if is_listed else part[rows] for part in self))
+        return Templates(*(part[rows] if isinstance(rows, slice) else part.index_select(0, rows) for part in self))
 
     @classmethod
     def join(cls, parts: Sequence["Templates"]) -> "Templates":

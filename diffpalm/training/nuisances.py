@@ -81,7 +81,7 @@ def _surround(side: int, rng: np.random.Generator) -> np.ndarray:
             cv2.ellipse(canvas, centre.astype(int).tolist(), axes.astype(int).tolist(), 0, 0, 360, (0,), -1)
         case 1 | 2:
             widths = rng.uniform(0.01, 0.25, 4 if rng.random() < 0.4 else 1) * side * np.ones(4)
-            sides = [(1, 1, 1, 1), (1, 1, 0, 0), (0, 0, 1, 1), rng.integers(2, size=4)][rng.integers(4)]
+            sides = np.array([(1, 1, 1, 1), (1, 1, 0, 0), (0, 0, 1, 1), rng.integers(2, size=4)])[rng.integers(4)]
             top, bottom, left, right = (widths * sides).astype(int)
             canvas[top : side - bottom, left : side - right] = 0
         case 3:
@@ -105,7 +105,9 @@ def _stamp(side: int, rng: np.random.Generator, most: int = 4) -> np.ndarray:
                 axes = (width, int(rng.choice([width, height])))
                 cv2.ellipse(canvas, (x, y), axes, 0, 0, 360, white, int(rng.choice([pen, pen, -1])))
             case 5:
-                cv2.rectangle(canvas, (x - width, y - height), (x + width, y + height), white, rng.choice([pen, -1]))
+                cv2.rectangle(
+                    canvas, (x - width, y - height), (x + width, y + height), white, int(rng.choice([pen, -1]))
+                )
             case 6:
                 cv2.line(canvas, (x, y), rng.integers(side, size=2).tolist(), white, pen)
             case 7:

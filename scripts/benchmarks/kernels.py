@@ -1,6 +1,7 @@
 """The cases that run inside one process: our code beside a baseline, once both are warm."""
 
 import contextlib
+import functools
 import io
 import resource
 import sys
@@ -26,6 +27,8 @@ from diffpalm.diffusion.config import OFFICIAL_SPEC, T
 from diffpalm.diffusion.generator import Generator
 from diffpalm.diffusion.noise import SharedNoise
 from diffpalm.diffusion.samplers import build_sampler
+from diffpalm.evaluation.enrolment import Described
+from diffpalm.evaluation.registered import ready_matcher
 from diffpalm.generation.config import GenerateConfig
 from diffpalm.generation.synthesis import best_batch_size
 from diffpalm.metrics.pairs import cosine_pairs, matrix_pairs
@@ -210,6 +213,23 @@ def api(work: Path) -> None:
     for title, (count, call) in cases.items():
         call(count)
         row(title, *(f"{n:,} in {seconds(lambda: call(n), 1):.2f} s" for n in (count, 10 * count)))  # noqa: B023
+
+
+def matching(work: Path) -> None:
+    """The gallery is 200 palms' templates many times over, which cost what any others do."""
+    recogniser, probe = diffpalm.load_recogniser(device="cpu", precision="float32"), work / "n200/0/0.png"
+    small, matcher = recogniser.enrol(work / "n200"), ready_matcher(torch.device("cpu"))
+    row("Enrolling an image", f"{1e3 * seconds(lambda: recogniser.enrol(work / 'n200'), 1) / len(small):.1f} ms")
+    first, second = (small.palms.templates.take(slice(start, start + 1)) for start in (0, 1))
+    row("One pair of templates", f"{1e3 * seconds(lambda: matcher(first, second), 50):.1f} ms")
+    row("compare on two ROI files", f"{1e3 * seconds(lambda: recogniser.compare(probe, probe), 10):.1f} ms")
+    rows = torch.arange(100_000) % len(small)
+    palms = Described({}, small.palms.templates.take(rows), small.palms.embeddings[rows])
+    names = list(map(str, range(len(rows))))
+    large = replace(small, names=names, identities=names, palms=palms)
+    for title, threshold in (("that matches", -1), ("that does not, and then its mirror", 1)):
+        search = functools.partial(recogniser.search, probe, large, matcher="registered", threshold=threshold)
+        row(f"A probe against {len(large):,} {title}", f"{seconds(search, 5):.2f} s")
 
 
 if __name__ == "__main__":

@@ -127,3 +127,17 @@ def test_a_bad_results_file_is_named(refused, key, arrays, message):
     line = refused("evaluate", f"{key}=theirs.npz")
     assert "theirs.npz" in line
     assert message in line
+
+
+@pytest.mark.parametrize("matcher", ["registered", "bocv"])
+def test_other_matchers_score_the_images_themselves(run, refused, recogniser, strangers, tmp_path, matcher):
+    line = ["evaluate", f"data={strangers}", f"matcher={matcher}"]
+    run(*line, "identities=1-4", "shortlist=1", "out=e")
+    metrics = results(tmp_path / "e")["datasets"]["strangers"]
+    assert (metrics["eer"], metrics["genuine_pairs"], metrics["impostor_pairs"]) == (0, 40, 150)
+    (tmp_path / "pairs.txt").write_text(
+        "".join(f"palm{i}/0.png palm{i + other}/1.png {1 - other}\n" for i in range(1, 11) for other in (0, 1))
+    )
+    run(*line, "pairs=pairs.txt", "out=p")
+    assert results(tmp_path / "p")["datasets"]["pairs"]["eer"] == 0
+    assert "with no recogniser=" in refused(*line, f"recogniser={recogniser}")
