@@ -26,7 +26,9 @@ def main(config: AdaptConfig) -> Path:
     output.produce(lambda folder: adapt_recogniser(palms, config, folder), RECOGNISER_FILE)
     manifest = read_manifest(output.folder)
     say(f"Fitted to {manifest['images']:,} images, which seem to show {manifest['calibration']['palms']:,} palms.")
-    for far, threshold in measured_thresholds(manifest["calibration"]).items():
+    if not (thresholds := measured_thresholds(manifest["calibration"])):
+        say("It stores no threshold for the cosine: that needs more real palms, or more images of each.")
+    for far, threshold in thresholds.items():
         say(f"far={far:g} at a cosine of {threshold:.3f}, measured on palms left out of the fit")
     say(f"{output.folder / ADAPTATION_FILE} could identify those palms: keep it as you keep the photos.")
     return output.announce(RECOGNISER_FILE, "evaluate recogniser={out} data=OTHER_PALMS")

@@ -162,11 +162,11 @@ def main() -> None:
     parser.add_argument("--steps", type=int, default=4000)
     arguments, rng = parser.parse_args(), np.random.default_rng(0)
     hands = [pixels(text, 2 * SIDE) for text in arguments.hands + arguments.backs]
-    groups = [(0, 0.36 / len(arguments.rois), pixels(text, SIDE)) for text in arguments.rois]
-    groups += [(0, 0.26 / len(arguments.hands), rough_rois(text, 4000, rng)) for text in arguments.hands]
+    groups = [(0, 0.42 / len(arguments.rois), pixels(text, SIDE)) for text in arguments.rois]
+    groups += [(0, 0.23 / len(arguments.hands), rough_rois(text, 4000, rng)) for text in arguments.hands]
     groups += [(BACK, 0.13 / len(arguments.backs), rough_rois(text, 4000, rng)) for text in arguments.backs]
     groups += [(WHOLE_HAND, 0.09 / len(hands), [reframed(p, rng) for p in rng.choice(each, 1500)]) for each in hands]
-    groups.append((NO_PALM, 0.16, [not_a_palm(rng) for _ in range(12_000)]))
+    groups.append((NO_PALM, 0.13, [not_a_palm(rng) for _ in range(12_000)]))
     classes, shares, images = zip(*groups, strict=True)
     counts = np.array(list(map(len, images)))
     config = load_config("train_recog", TrainRecogConfig, {"batch_size": 64})

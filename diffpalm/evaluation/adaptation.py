@@ -26,7 +26,7 @@ from diffpalm.runtime.device import start_runtime
 
 _NEIGHBOURS = 12  # by cosine, which each image is registered with
 _FOLDS = 6
-_FEWEST_PALMS = 30  # fewer cannot bound any false accept rate
+_FEWEST_PALMS = 30  # the mean of fewer is more their own than the camera's
 
 
 def adapt_recogniser(palms: Palms, config: AdaptConfig, folder: Path) -> dict[str, Any]:

@@ -25,6 +25,7 @@ from diffpalm.registration.matcher import Templates
 from diffpalm.registration.usability import why_unusable
 
 NO_PALM, TOO_LITTLE_SKIN = "no palm", "too little skin"
+_SOME_SKIN = 0.1
 
 
 class Rejection(NamedTuple):
@@ -102,10 +103,10 @@ def describe(recogniser: Recogniser, readings: Sequence[Reading], embed: bool) -
     rois = [np.zeros((SIDE, SIDE, 3), np.uint8) if each.roi is None else each.roi for each in readings]
     matcher = ready_matcher(next(recogniser.parameters()).device)
     templates = make_templates(matcher, [np.stack([fit_photo(roi, SIDE, 1) for roi in rois])])
-    rejections = {}
+    rejections, has_some_skin = {}, (templates.usable > 0).float().mean((1, 2, 3)) > _SOME_SKIN
     for row, (reading, fault) in enumerate(zip(readings, why_unusable(templates), strict=True)):
-        # A palm that lost its lines looks like a back.
-        if fault and reading.rejection in (None, BACK_OF_HAND):
+        # The palm check is not to be trusted on a scrap of skin, and a palm that lost its lines looks like a back.
+        if fault and (reading.rejection in (None, BACK_OF_HAND) or has_some_skin[row]):
             rejections[row] = Rejection(TOO_LITTLE_SKIN, fault)
         elif reading.rejection:
             rejections[row] = Rejection(NO_PALM, reading.rejection)

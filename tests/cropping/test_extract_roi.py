@@ -59,10 +59,10 @@ def test_valleys_are_found_on_the_image_when_landmarks_are_off(background):
 def test_crops_match_tongjis_own_and_other_commands_read_them(run, hands, shared, similarity, tmp_path):
     run("extract_roi", f"data={hands}", "out=rois")
     assert len(list((tmp_path / "rois").glob("*/*.png"))) == 21
-    tongji, crops = shared / "data" / "tongji", (tmp_path / "rois" / "tongji").iterdir()
+    tongji, crops = shared / "data" / "tongji", list((tmp_path / "rois" / "tongji").iterdir())
     sessions = [similarity(ours, tongji / "session1" / ours.name, tongji / "session2" / ours.name) for ours in crops]
-    months_earlier, same_photo = torch.stack(sessions).T
-    assert months_earlier.min() > diffpalm.load_recogniser().threshold(1e-5)
+    same_photo, recogniser = torch.stack(sessions)[:, 1], diffpalm.load_recogniser()
+    assert all(recogniser.compare(ours, tongji / "session1" / ours.name, far=1e-5) for ours in crops)
     assert same_photo.median() > 0.9
     run("evaluate", "data=rois/coep", r"naming=IMG_(\d+)", "out=e")
     assert '"eer": 0.0,' in (tmp_path / "e" / "metrics.json").read_text()

@@ -13,14 +13,14 @@ from diffpalm.evaluation.adaptation import held_out_scores
 
 def test_adapting_needs_no_labels_and_keeps_its_palms_private(run, refused, recogniser, many_palms, tmp_path):
     (tmp_path / "flat").mkdir()
-    paths = sorted(many_palms.glob("*/[01].png"))[:80]
+    paths = sorted(many_palms.glob("*/*.png"))[:250]
     for number, path in enumerate(paths):
-        shutil.copy(path, tmp_path / "flat" / f"x{number * 37 % 80:x}y.png")
+        shutil.copy(path, tmp_path / "flat" / f"x{number * 37 % 250:x}y.png")
     line = ["adapt", f"recogniser={recogniser}", "data=flat", "check_rois=false"]
     run(*line, "out=a")
     before, after = diffpalm.load_recogniser(recogniser), diffpalm.load_recogniser("a")
     assert after.embed(paths).mean(0).norm() < 0.5 * before.embed(paths).mean(0).norm()
-    assert after._stored.training["calibration"]["palms"] == 40
+    assert after._stored.training["calibration"]["palms"] == 50
     unseen = after.embed(sorted(set(many_palms.glob("*/0.png")) - set(paths)))
     assert (unseen @ unseen.T).triu(1).ge(after.threshold(1e-3)).sum() <= 1
 

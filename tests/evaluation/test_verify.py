@@ -63,12 +63,14 @@ def test_a_search_past_what_was_measured_only_ranks(verify, rois, tmp_path):
     for copy in ("a", "b"):
         for folder in rois.glob("palm[0-2]"):
             shutil.copytree(folder, tmp_path / "gallery" / f"{folder.name}{copy}")
-    status, result = verify(rois / "palm2/0.png", "gallery")
+    status, result = verify(rois / "palm2/0.png", "gallery", "usual_fars=[1e-5,1e-3]")
+    assert (status, result["identity"], result["far_of_search"]) == (0, "palm2a", 1.2e-4)
+    status, result = verify(rois / "palm2/0.png", "gallery", "far=1e-5")
     assert (status, result["decision"], result["identity"], result["far_of_search"]) == (1, "undecided", None, None)
     assert result["candidates"][0]["identity"] == "palm2a" and not any(each["match"] for each in result["candidates"])
-    assert verify(rois / "palm3/0.png", "gallery")[1]["decision"] == "no match"
+    assert verify(rois / "palm3/0.png", "gallery", "far=1e-5")[1]["decision"] == "no match"
     status, result = verify(rois / "palm2/0.png", "gallery", re.search(r"set (far=\S+)", result["note"])[1])
-    assert (status, result["far_of_search"]) == (0, 1.2e-4)
+    assert (status, result["far_of_search"]) == (0, 1.2e-5)
 
 
 def test_the_bundled_thresholds_hold_on_other_palms_of_their_camera(shared):
@@ -121,7 +123,7 @@ def test_a_threshold_is_never_made_up(run, refused, rois, generator, recogniser_
     assert "lowest that it was calibrated for" in refused("verify", *pair, "far=1e-9")
     run("generate", f"generator={generator}", "ids=24", "samples=4", "steps=2", "out=s")
     run(*recogniser_training, "data=s", "held_out=0.5", "steps=1", "out=r")
-    assert "not calibrated on real palms" in refused("verify", *pair, "recogniser=r")
+    assert "not calibrated on real palms" in refused("verify", *pair, "recogniser=r", "matcher=cosine")
     assert "gone.png is not a file" in refused("verify", pair[0], "gone.png")
     assert "give two images" in refused("verify", pair[0])
 

@@ -46,7 +46,8 @@ def test_steering_multiplies_each_pair_of_channels_by_its_harmonic():
 
 @pytest.mark.parametrize("degrees", [30, -30, 90])
 def test_steered_bocv_is_that_of_the_turned_image(degrees):
-    image, step = smooth_maps(1, 1, 128), complex(np.exp(1j * math.radians(degrees)))
+    # Smooth enough for a cell's four pixels, or sampling between cells would be the larger error.
+    image, step = F.interpolate(smooth_maps(1, 1, 48), 128, mode="bicubic"), complex(np.exp(1j * math.radians(degrees)))
     found = sample(bocv.steerable_bocv(moved(image, step, 0)), step * cell_centres(FINE)[None])[..., 8:24, 8:24]
 
     def agreement(turn):
