@@ -22,11 +22,11 @@ import diffpalm
 from diffpalm.artifacts.lineage import Lineage
 from diffpalm.artifacts.models import load_generator
 from diffpalm.composer import load_config
-from diffpalm.diffusion.cameras import build_generator
 from diffpalm.diffusion.config import OFFICIAL_SPEC, T
 from diffpalm.diffusion.generator import Generator
 from diffpalm.diffusion.noise import SharedNoise
 from diffpalm.diffusion.samplers import build_sampler
+from diffpalm.diffusion.student import build_generator
 from diffpalm.evaluation.enrolment import Described
 from diffpalm.evaluation.registered import ready_matcher
 from diffpalm.generation.config import GenerateConfig
