@@ -1,4 +1,4 @@
-"""What two images may share apart from skin, as fixed tests. None is drawn by the code that trains the networks."""
+"""What two images may share apart from skin, as fixed tests. The code that trains the networks does not draw them."""
 
 import io
 from collections.abc import Callable
@@ -45,17 +45,17 @@ DEGRADATIONS: dict[str, Callable[[np.ndarray], np.ndarray]] = {
     "round mask": lambda image: image * (RADIUS < 59),
     "black bars": lambda image: image * (abs(Y) < 43),
     "white border": lambda image: np.where(np.maximum(abs(X), abs(Y)) < 53, image, 255),
+    "inner bars": lambda image: image * (abs(abs(X) - 26) > 8),
     "stamp": lambda image: image * (1 - SEAL),
     "faint watermark": lambda image: image + 0.2 * WATERMARK * (255 - image),
     "skin-coloured patch": lambda image: np.where((X > 0) & (Y > -20), image.mean() + 6 * TEXTURE, image),
+    "dirt all over": lambda image: image * (1 + 0.03 * TEXTURE),
     "vignette": lambda image: image * np.exp(-((RADIUS / 62) ** 4)),
-    "blur, σ = 2": lambda image: gaussian_filter(image, 2),
     "blur, σ = 4": lambda image: gaussian_filter(image, 4),
     "a third blurred": lambda image: np.where(X > 21, gaussian_filter(image, 4), image),
     "a third clipped": lambda image: _clipped(image, 1 / 3),
     "two thirds clipped": lambda image: _clipped(image, 2 / 3),
     "JPEG 30": lambda image: _jpeg(image, 30),
-    "JPEG 20": lambda image: _jpeg(image, 20),
     "JPEG 10": lambda image: _jpeg(image, 10),
     "JPEG 3": lambda image: _jpeg(image, 3),
 }

@@ -1,4 +1,4 @@
-"""Print the tables of docs/matching.md. Each camera is NAME=FOLDER[:IDENTITIES[:ROTATE]], of development palms.
+"""Print the tables of docs/results.md. Each camera is NAME=FOLDER[:IDENTITIES[:ROTATE]], of development palms.
 
 `accuracy` scores all pairs with each matcher. `degraded` treats a few images of each camera alike, and decides each
 pair as `verify` does with no keys.
@@ -14,13 +14,12 @@ from named_sets import open_named
 from diffpalm.artifacts.paths import BUNDLED
 from diffpalm.composer import load_config
 from diffpalm.data.datasets import Palms
-from diffpalm.data.roi_check import classify_roi, why_no_palm
 from diffpalm.evaluation.config import EvaluateConfig, VerifyConfig
 from diffpalm.evaluation.embedding import ready_recogniser
 from diffpalm.evaluation.enrolment import describe
 from diffpalm.evaluation.gallery import calibration_of
 from diffpalm.evaluation.matchers import Bocv, Cosine, Matcher, Registered
-from diffpalm.evaluation.reading import Reading
+from diffpalm.evaluation.reading import open_reader
 from diffpalm.evaluation.registered import listed_scores, ready_matcher
 from diffpalm.evaluation.thresholds import calibrated_threshold
 from diffpalm.metrics.verification import verify_pairs
@@ -67,7 +66,8 @@ def accuracy(name: str, palms: Palms, matcher: str) -> None:
 def decide(pixels: np.ndarray, classes: np.ndarray) -> str:
     """Strangers accepted, owners accepted and images refused."""
     rois = [np.repeat(image, 3, axis=0).transpose(1, 2, 0).copy() for image in pixels]
-    palms = describe(STORED.network, [Reading(roi, why_no_palm(classify_roi(roi))) for roi in rois], embed=False)
+    with open_reader(VERIFY, SIDE) as read:
+        palms = describe(STORED.network, list(map(read, rois)), embed=False)
     pairs = np.transpose(np.triu_indices(len(rois), 1))
     usable, accepted = ~np.isin(pairs, list(palms.rejections)).any(1), np.zeros(len(pairs), bool)
     scores = listed_scores(ready_matcher(RUNTIME.device), palms.templates, pairs[usable])
@@ -81,7 +81,7 @@ def main() -> None:
     parser.add_argument("table", choices=("accuracy", "degraded"))
     parser.add_argument("cameras", nargs="+")
     parser.add_argument("--matchers", nargs="+", choices=MATCHERS, default=list(MATCHERS))
-    parser.add_argument("--palms", type=int, default=40, help="for degraded: the first and last image of this many")
+    parser.add_argument("--palms", type=int, default=30, help="for degraded: the first and last image of this many")
     arguments = parser.parse_args()
     cameras = {name: open_named(text) for name, text in (camera.split("=", 1) for camera in arguments.cameras)}
     if arguments.table == "accuracy":

@@ -7,12 +7,17 @@ from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
+import torch
 
-from diffpalm.data.images import read_photo
-from diffpalm.data.roi_check import classify_roi, why_no_palm
+from diffpalm.data.images import fit_photo, read_photo
+from diffpalm.data.roi_check import NOT_A_PALM, classify_roi, why_no_palm
 from diffpalm.errors import InputError
 from diffpalm.evaluation.config import VerifyConfig
+from diffpalm.evaluation.registered import ready_matcher
+from diffpalm.pixels import to_bytes, to_neg1_pos1
 from diffpalm.recognition.palm_check import NO_PALM, WHOLE_HAND
+from diffpalm.registration.descriptor import SIDE
+from diffpalm.registration.skin import painted_over
 
 if TYPE_CHECKING:
     from diffpalm.cropping.cropper import Cropped
@@ -22,6 +27,7 @@ Picture = Path | np.ndarray  # a file, or uint8 RGB (H, W, 3)
 _SQUARE = 1.15
 _DOUBT = 0.06  # a square with this chance of being a whole hand is searched for one
 _THUMBNAIL = 256  # in a larger picture a hand may be too small for the palm check to see
+_PARTLY_MASKED = (0.35, 0.95)  # shares of skin
 
 
 class Reading(NamedTuple):
@@ -44,7 +50,21 @@ def open_reader(config: VerifyConfig, size: int) -> Iterator[Callable[[Picture],
             except InputError as error:
                 return InputError(f"{error}. If these are ROIs and not photos, set kind=roi")
 
-        yield functools.partial(_read, config.kind, config.rotate % 360, cropper)
+        yield lambda picture: _unmasked(_read(config.kind, config.rotate % 360, cropper, picture))
+
+
+def _unmasked(reading: Reading) -> Reading:
+    """Bars across a palm can hide it from the palm check, which then gets a second look without them."""
+    if reading.roi is None or reading.rejection != NOT_A_PALM:
+        return reading
+    image = to_neg1_pos1(fit_photo(reading.roi, SIDE, 1)[None])
+    skin = ready_matcher(torch.device("cpu")).skin_mask.skin(image)
+    if not _PARTLY_MASKED[0] < skin.mean() < _PARTLY_MASKED[1]:
+        return reading
+    found = classify_roi(to_bytes(painted_over(image, skin))[0].repeat(3, axis=0).transpose(1, 2, 0))
+    if found[:4].sum() < 0.5:
+        return reading
+    return Reading(reading.roi, None, None if reading.probabilities is None else found)
 
 
 def _read(

@@ -15,12 +15,19 @@ _NEIGHBOURHOOD = 1.5  # σ in cells
 _GREY_LEVEL = 2 / 255
 
 
+def blurred(maps: Tensor, sigma: float) -> Tensor:
+    return blur(maps, blur_matrix(maps.shape[-1], maps.new_tensor(sigma)))
+
+
+def skin_blurred(images: Tensor, skin: Tensor, sigma: float) -> Tensor:
+    """A normalised convolution: what lies outside `skin` leaves no edge behind."""
+    return blurred(images * skin, sigma) / (blurred(skin, sigma) + 1e-4)
+
+
 def skin_detail(images: Tensor, skin: Tensor) -> Tensor:
-    """Local contrast of (B, 1, H, W) by normalised convolution: what lies outside `skin` leaves no edge behind."""
-    matrix = blur_matrix(images.shape[-1], images.new_tensor(_CONTRAST_SIGMA))
-    support = blur(skin, matrix) + 1e-4
-    detail = (images - blur(images * skin, matrix) / support) * skin
-    variance = blur(detail.square(), matrix) / support + (_GREY_LEVEL / 2) ** 2
+    """Local contrast of (B, 1, H, W), and 0 outside `skin`."""
+    detail = (images - skin_blurred(images, skin, _CONTRAST_SIGMA)) * skin
+    variance = skin_blurred(detail.square(), skin, _CONTRAST_SIGMA) + (_GREY_LEVEL / 2) ** 2
     typical = ((variance.log() * skin).sum((1, 2, 3), True) / skin.sum((1, 2, 3), True).clamp_min(1)).exp()
     return detail * torch.rsqrt(variance + 0.3 * typical)
 
@@ -69,5 +76,5 @@ class Descriptor(Network):
 def _finished(maps: Tensor) -> Tensor:
     """Less what a cell shares with its neighbours, which would count many times over; and within the unit ball."""
     maps = maps.float().contiguous()
-    maps = maps - blur(maps, blur_matrix(maps.shape[-1], maps.new_tensor(_NEIGHBOURHOOD)))
+    maps = maps - blurred(maps, _NEIGHBOURHOOD)
     return maps * torch.rsqrt(1 + maps.square().sum(1, keepdim=True))

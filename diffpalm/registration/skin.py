@@ -7,7 +7,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from diffpalm.network import Network
-from diffpalm.registration.descriptor import convolution, skin_detail
+from diffpalm.registration.descriptor import convolution, skin_blurred, skin_detail
 
 _SURE = 1.0  # a logit: at 0 it takes some deep creases for strokes
 _CLIPPED = 0.995
@@ -51,4 +51,13 @@ class SkinMask(Network):
     def skin(self, images: Tensor) -> Tensor:
         """1 or 0 for each pixel. The margin takes in the soft edge of what hides the skin."""
         hidden = F.max_pool2d((self(images) > _SURE).float(), 3, 1, 1)
-        return (1 - F.interpolate(hidden, scale_factor=2)) * (images < _CLIPPED)
+        black = 1 - F.max_pool2d((images > -_CLIPPED).float(), 3, 1, 1)  # it can take thin bars for creases
+        return (1 - F.interpolate(hidden, scale_factor=2)) * (1 - F.max_pool2d(black, 5, 1, 2)) * (images < _CLIPPED)
+
+
+def painted_over(images: Tensor, skin: Tensor) -> Tensor:
+    """With the shade of the nearest skin wherever there is none."""
+    shade = (images * skin).sum((1, 2, 3), True) / skin.sum((1, 2, 3), True).clamp_min(1)
+    for sigma in (12, 3):
+        shade = shade + skin_blurred(images - shade, skin, sigma)
+    return torch.lerp(shade, images, skin)
