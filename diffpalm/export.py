@@ -42,9 +42,8 @@ def main(config: ExportConfig) -> Path:
     inputs = {"recogniser": digest_named("recogniser", config.recogniser, RECOGNISER_FILE)}
     output = Output("export", config, "export", DATA_KEYS, data=[palms.digest() for palms in datasets], **inputs)
     path = output.folder if config.out else output.folder.with_suffix(config.suffix())
-    if not datasets and ADAPTED in peek_record(locate("recogniser", config.recogniser, RECOGNISER_FILE)).get(
-        "training", {}
-    ):
+    record = peek_record(locate("recogniser", config.recogniser, RECOGNISER_FILE))
+    if not datasets and ADAPTED in record.get("training", {}):
         path = path if config.out else path.with_name(f"PRIVATE-{path.name}")
         cause = f"recogniser={config.recogniser} is adapted, so its export could identify the palms it was fitted to"
         require(path.name.startswith("PRIVATE"), f"{cause}: give out= a name that starts with PRIVATE")

@@ -7,7 +7,7 @@ the others alone would give, and then at those that it stores.
 import argparse
 
 import numpy as np
-from named_sets import open_named
+from named_sets import open_cameras
 
 from diffpalm.artifacts.models import load_descriptor, load_recogniser, save_model
 from diffpalm.artifacts.paths import ASSETS, BUNDLED, DESCRIPTOR_FILE, RECOGNISER_FILE
@@ -43,8 +43,8 @@ def main() -> None:
     if len(arguments.cameras) < 3:
         parser.error("leaving one out needs three cameras")
     cameras = {}
-    for name, text in (camera.split("=", 1) for camera in arguments.cameras):
-        palms = spread(open_named(text), arguments.images)
+    for name, whole in open_cameras(arguments.cameras).items():
+        palms = spread(whole, arguments.images)
         cameras[name] = score_matrix(arguments.matcher, palms, arguments.shortlist, runtime), palms.classes()
     thresholds = unseen_camera_thresholds(list(cameras.values()))
     impostors = {name: strangers_scores(*camera) for name, camera in cameras.items()}

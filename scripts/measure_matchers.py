@@ -9,7 +9,7 @@ import time
 
 import numpy as np
 from degradations import DEGRADATIONS, degraded
-from named_sets import open_named
+from named_sets import open_cameras
 
 from diffpalm.artifacts.paths import BUNDLED
 from diffpalm.composer import load_config
@@ -83,7 +83,7 @@ def main() -> None:
     parser.add_argument("--matchers", nargs="+", choices=MATCHERS, default=list(MATCHERS))
     parser.add_argument("--palms", type=int, default=30, help="for degraded: the first and last image of this many")
     arguments = parser.parse_args()
-    cameras = {name: open_named(text) for name, text in (camera.split("=", 1) for camera in arguments.cameras)}
+    cameras = open_cameras(arguments.cameras)
     if arguments.table == "accuracy":
         row("Camera", "Matcher", "EER", "TAR@1e-4", "TAR@1e-5", "Strangers accepted", "Owners accepted", "Time")
         for name, palms in cameras.items():

@@ -1,6 +1,6 @@
 """Train and bundle a network of the registered matcher, on FOLDER[:IDENTITIES[:ROTATE]] datasets.
 
-The descriptor needs what `generate` makes with deform=0, whose samples correspond. The skin mask takes any ROIs.
+The descriptor needs what `generate` makes with capture=0, whose samples correspond. The skin mask takes any ROIs.
 Afterwards scripts/calibrate.py must set the matcher's thresholds again.
 """
 
@@ -53,6 +53,7 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as folder:
         summary = trainer.run(Path(folder, FILES[arguments.network]), Lineage())
     out = arguments.out or ASSETS / FILES[arguments.network]
+    summary |= {"data": [Path(text).name for text in arguments.data]}
     save_model(out, Stored(trainer.ema.network, training=summary), half=True)
 
 

@@ -7,6 +7,7 @@ import numpy as np
 import torch
 
 from diffpalm.artifacts.models import Stored
+from diffpalm.artifacts.paths import BUNDLED
 from diffpalm.data.roi_check import SURE
 from diffpalm.errors import require
 from diffpalm.evaluation.config import VerifyConfig
@@ -24,6 +25,8 @@ from diffpalm.recognition.recogniser import Recogniser
 
 _MIRRORED = "The probe's mirror image matches. If the camera mirrors its pictures, as for selfies, flip it back."
 _COSINE = "A cosine also counts what two images share apart from skin, such as a mask or a stamp."
+_BARE_THRESHOLD = "threshold= was taken for a cosine: add matcher=registered if it is that matcher's."
+_OWN_RECOGNISER = "recogniser= only shortlists a large gallery: add matcher=cosine to score with it."
 _PER_CANDIDATE, _LEAST_REGISTERED = 4, 48  # of the shortlist, those whose coarse descriptors agree best
 
 
@@ -88,8 +91,14 @@ def search(picture: Picture, gallery: Gallery, limits: Limits, config: VerifyCon
     if gallery.is_search:
         result |= {"identity": candidates[0]["identity"] if match else None, "candidates": candidates}
         result["far_of_search"] = far and float(f"{far * len(gallery):.6g}")
-    notes = [_MIRRORED * mirrored, note, _COSINE * (config.chosen_matcher == "cosine")]
+    notes = [_MIRRORED * mirrored, note, *_about_the_matcher(config)]
     return result | ({"note": " ".join(filter(None, notes))} if any(notes) else {})
+
+
+def _about_the_matcher(config: VerifyConfig) -> list[str]:
+    if config.chosen_matcher == "cosine":
+        return [_BARE_THRESHOLD * (config.matcher == "auto"), _COSINE]
+    return [_OWN_RECOGNISER * (config.matcher == "auto" and config.recogniser != BUNDLED)]
 
 
 def _candidates(

@@ -42,6 +42,5 @@ class PalmCheck(Network):
     def probabilities(self, images: Tensor) -> Tensor:
         """(B, CLASSES), averaged over the four rotations of each image, so that no orientation is favoured."""
         views = [self(images.rot90(turns, (2, 3))).softmax(1) for turns in range(4)]
-        return torch.stack([torch.cat([p[:, :4].roll(-turns, 1), p[:, 4:]], 1) for turns, p in enumerate(views)]).mean(
-            0
-        )
+        unturned = [torch.cat([p[:, :4].roll(-turns, 1), p[:, 4:]], 1) for turns, p in enumerate(views)]
+        return torch.stack(unturned).mean(0)

@@ -10,6 +10,7 @@ from PIL import Image, ImageDraw, ImageFilter
 from scipy.ndimage import gaussian_filter
 
 import diffpalm
+from diffpalm.evaluation.registered import make_templates, matcher_calibration, ready_matcher
 
 Y, X = np.mgrid[:128, :128] - 63.5
 
@@ -28,6 +29,7 @@ def patched(image):
 SHARED = {
     "round mask": lambda image: image * (np.hypot(X, Y) < 59),
     "bars": lambda image: image * (abs(X) < 43),
+    "inner bars": lambda image: image * ((Y + 64) % 48 > 9),
     "border": lambda image: np.where(np.maximum(abs(X), abs(Y)) < 54, image, 255),
     "stamp": stamped,
     "patch": patched,
@@ -60,6 +62,19 @@ def test_what_two_images_share_apart_from_skin_counts_for_nothing(bundled, image
     assert [bundled.compare(*palm).decision for palm in changed] == ["match"] * 3
     strangers = [bundled.compare(one[0], other[0]).decision for one, other in itertools.combinations(changed, 2)]
     assert strangers == ["no match"] * 3
+
+
+@pytest.mark.parametrize("sigma", [1, 2])
+def test_a_pattern_all_over_both_images_is_not_taken_for_a_hand_that_kept_still(images, sigma):
+    noise = gaussian_filter(np.random.default_rng(1).normal(size=(128, 128)), sigma)
+    clean = np.stack([first for first, _ in images]).astype(float)
+    contrast = (clean - gaussian_filter(clean, (0, 4, 4))).std((1, 2), keepdims=True)
+    matcher, threshold = ready_matcher(torch.device("cpu")), matcher_calibration()["thresholds"]["tar@1e-4"]
+    plain, dirty = (
+        make_templates(matcher, [each.clip(0, 255).astype(np.uint8)[:, None]])
+        for each in (clean, clean + contrast * noise / noise.std())
+    )
+    assert matcher(dirty, dirty.take(torch.tensor([1, 2, 0]))).max() < threshold < matcher(plain, dirty).min()
 
 
 @pytest.mark.parametrize(

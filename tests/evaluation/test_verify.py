@@ -44,7 +44,8 @@ def test_the_decision_is_the_exit_status(verify, rois, tmp_path):
     assert (status, other["decision"]) == (1, "no match")
     assert other["score"] < same["threshold"] < same["score"]
     assert verify(rois / "palm0/0.png", rois / "palm0/1.png", "far=1e-5")[1]["threshold"] > same["threshold"]
-    assert verify(rois / "palm0/0.png", rois / "palm0/1.png", "threshold=0.999")[0] == 1
+    status, strict = verify(rois / "palm0/0.png", rois / "palm0/1.png", "threshold=0.999")
+    assert status == 1 and "add matcher=registered" in strict["note"]
 
 
 def test_a_gallery_is_ranked_with_a_stricter_threshold(verify, rois, tmp_path):
@@ -118,12 +119,13 @@ def test_photos_match_each_other_and_their_rois(verify, hands, shared):
     assert verify("dark.jpg", "dark.jpg")[1]["rejected"] == {"dark.jpg": "no hand was found"}
 
 
-def test_a_threshold_is_never_made_up(run, refused, rois, generator, recogniser_training):
+def test_a_threshold_is_never_made_up(run, refused, verify, rois, generator, recogniser_training):
     pair = [rois / "palm0/0.png", rois / "palm0/1.png"]
     assert "lowest that it was calibrated for" in refused("verify", *pair, "far=1e-9")
     run("generate", f"generator={generator}", "ids=24", "samples=4", "steps=2", "out=s")
     run(*recogniser_training, "data=s", "held_out=0.5", "steps=1", "out=r")
     assert "not calibrated on real palms" in refused("verify", *pair, "recogniser=r", "matcher=cosine")
+    assert "add matcher=cosine" in verify(*pair, "recogniser=r")[1]["note"]
     assert "gone.png is not a file" in refused("verify", pair[0], "gone.png")
     assert "give two images" in refused("verify", pair[0])
 
