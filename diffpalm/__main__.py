@@ -8,7 +8,8 @@ from pathlib import Path
 from diffpalm import __version__
 
 _DATA_COMMANDS = ("extract_roi", "fit_creases", "train_diffusion", "distil", "generate", "personalize", "assess")
-COMMANDS = (*_DATA_COMMANDS, "train_recog", "adapt", "evaluate", "pipeline", "verify", "export", "clean")
+_MATCHING_COMMANDS = ("train_recog", "adapt", "calibrate", "evaluate", "pipeline", "enrol", "verify", "export")
+COMMANDS = (*_DATA_COMMANDS, *_MATCHING_COMMANDS, "clean")
 
 
 def main() -> None:

@@ -11,7 +11,7 @@ from diffpalm.artifacts.paths import ADAPTATION_FILE, RECOGNISER_FILE
 from diffpalm.artifacts.records import digest_named
 from diffpalm.data.config import DATA_KEYS
 from diffpalm.evaluation.config import AdaptConfig
-from diffpalm.evaluation.thresholds import measured_thresholds
+from diffpalm.evaluation.thresholds import threshold_lines
 from diffpalm.runtime.config import require_one_process, say
 
 
@@ -26,10 +26,7 @@ def main(config: AdaptConfig) -> Path:
     output.produce(lambda folder: adapt_recogniser(palms, config, folder), RECOGNISER_FILE)
     manifest = read_manifest(output.folder)
     say(f"Fitted to {manifest['images']:,} images, which seem to show {manifest['calibration']['palms']:,} palms.")
-    if not (thresholds := measured_thresholds(manifest["calibration"])):
-        say("It stores no threshold for the cosine: that needs more real palms, or more images of each.")
-    for far, threshold in thresholds.items():
-        say(f"far={far:g} at a cosine of {threshold:.3f}, measured on palms left out of the fit")
+    say(*threshold_lines(manifest["calibration"]))
     say(f"{output.folder / ADAPTATION_FILE} could identify those palms: keep it as you keep the photos.")
     return output.announce(RECOGNISER_FILE, "evaluate recogniser={out} data=OTHER_PALMS")
 

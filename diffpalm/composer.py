@@ -86,6 +86,8 @@ def _choose(group: str, layer: dict[str, Any], values: dict[str, Any], files: di
         # Another function takes other keys, so they start from a file that names it.
         named = [_inherited(files[stem], files) for stem in sorted(files, key=lambda stem: stem != choice["name"])]
         return values | {group: next((each for each in named if each.get("name") == choice["name"]), {})}
+    if group == "backbone" and str(choice).startswith("timm/"):
+        return values | {group: _inherited(files["timm"], files) | {"model": layer.pop(group)}}
     require_choice(group, layer.pop(group), list(files))
     chosen = _inherited(files[choice], files)
     return _merged(values, chosen) if b"@package _global_" in files[choice].read_bytes() else values | {group: chosen}

@@ -34,6 +34,7 @@ class ExportConfig:
 
 def main(config: ExportConfig) -> Path:
     from diffpalm.data.copies import without_copies
+    from diffpalm.data.folders import was_mirrored
     from diffpalm.data.roi_check import open_rois
 
     datasets = open_rois(config.dataset.sources("test"), need_identities=False)
@@ -62,8 +63,10 @@ def main(config: ExportConfig) -> Path:
             say(palms := datasets[0])
             identities, sessions = zip(*palms.labels, strict=True)
             network = ready_recogniser(config.recogniser, start_runtime(config.runtime)).network
+            mirror = was_mirrored(palms.paths[0])
+            settings = output.settings | ({} if mirror is None else {"mirror": mirror})
             arrays: dict[str, Any] = {"embeddings": embed_palms(network, palms), "labels": identities}
-            arrays |= {"paths": palms.relative_paths(), "config": json.dumps(output.settings)}
+            arrays |= {"paths": palms.relative_paths(), "config": json.dumps(settings)}
             np.savez(file, **(arrays if None in sessions else arrays | {"sessions": sessions}))
         else:
             stored = load_adapted(config.recogniser)

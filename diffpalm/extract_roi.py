@@ -6,9 +6,12 @@ from pathlib import Path
 
 from diffpalm import cli
 from diffpalm.artifacts.files import digest_files, digest_value
-from diffpalm.artifacts.output import Output, read_manifest
+from diffpalm.artifacts.output import MANIFEST, Output, read_manifest
 from diffpalm.artifacts.paths import CONTACT_SHEET
+from diffpalm.artifacts.records import peek_record
 from diffpalm.errors import require, require_range
+
+_SOURCES = "sources"  # in the manifest: the digest of each ROI's photo
 
 
 @dataclass
@@ -38,9 +41,22 @@ def main(config: ExtractRoiConfig) -> Path:
     landmarker = find_landmarker(config.landmarker)
 
     photos = digest_value([list(owners), digest_files(targets)])
+    sources = {target.as_posix(): digest_files([photo])[:16] for photo, target in targets.items()}
     output = Output("extract_roi", config, "rois", data=photos, landmarker=digest_files([landmarker]))
+    output.growing = ["data"] * (_SOURCES in peek_record(output.folder / MANIFEST))
+
+    def keep_sources() -> None:
+        """Photos may be added, but no ROI may outlive the photo that it was cut from."""
+        for name, digest in read_manifest(output.folder).get(_SOURCES, {}).items():
+            cause = f"{output.folder / name} was cut from a photo that is no longer in {root}"
+            require(
+                sources.get(name) == digest or not (output.folder / name).exists(),
+                f"{cause}: delete it, or choose another out",
+            )
+        output.record(**{_SOURCES: sources})
+
     with open_cropper(landmarker, config.size) as crop:
-        output.produce(functools.partial(crop_photos, root, targets, crop, config.mirror))
+        output.produce(functools.partial(crop_photos, root, targets, crop, config.mirror), check=keep_sources)
     folder, rejected = output.folder, read_manifest(output.folder)["rejected"]
     require(rejected < len(targets), f"no photo in {root} could be cropped: {folder / REJECTED} says why")
     reasons = f" {folder / REJECTED} says why the others were not." if rejected else ""

@@ -25,7 +25,7 @@ def main(config: FitCreasesConfig) -> Path:
     data = [palms.digest() for palms in datasets]
     output = Output("fit_creases", config, "prior", DATA_KEYS, labels=labels, data=data)
     output.produce(lambda folder: fit_prior(datasets, labelled, config.outlier_fence, shown, folder), PRIOR_FILE)
-    return output.announce(PRIOR_FILE, "generate crease_fit={out}")
+    return output.announce(PRIOR_FILE, "generate crease_fit={out}", generator=output.neighbour("train_diffusion"))
 
 
 if __name__ == "__main__":

@@ -1,7 +1,6 @@
 """Run an experiment from creases to a table of scores. A stage whose settings and inputs are unchanged is reused."""
 
 import importlib
-import itertools
 from pathlib import Path
 from typing import Any
 
@@ -14,26 +13,27 @@ from diffpalm.runtime.config import require_one_process, say
 
 
 def main(config: PipelineConfig) -> Path:
-    from diffpalm.experiments.checks import open_halves
+    from diffpalm.experiments.checks import open_palms_of
     from diffpalm.experiments.tables import Row, write_experiment
 
     require_one_process("pipeline")
-    training, testing = open_halves(config)
+    training, tests = open_palms_of(config)
 
     def execute(stage: str, settings: Any) -> Path:
         return importlib.import_module(f"diffpalm.{STAGES[stage][0]}").main(settings)
 
-    halves, free = [training.digest(), testing.digest()], ("config_dir", "check_rois")
+    halves, free = [palms.digest() for palms in (training, *tests) if palms], ("config_dir", "check_rois")
     Output("pipeline", config, "experiment", free, data=halves).require_available(unknown=["scores"])
-    rows, used = [Row(arm.label, arm.paper, []) for arm in config.arms], []
-    for (arm, row), seed in itertools.product(zip(config.arms, rows, strict=True), config.seeds):
-        say(f"\n== {arm.label}, seed {seed} ==")
-        folders = run_arm(config, arm, seed, execute)
-        row.runs.append([read_json(scores / METRICS)["mean"] for scores in folders])
-        used += [folder.as_posix() for folder in folders]
+    rows, used = [Row(arm.label, arm.paper, []) for arm in config.rows], []
+    for arm, row in zip(config.rows, rows, strict=True):
+        for seed in config.seeds[:1] if arm.recogniser else config.seeds:
+            say(f"\n== {arm.label}, seed {seed} ==")
+            folders = run_arm(config, arm, seed, execute)
+            row.runs.append([read_json(scores / METRICS)["datasets"] for scores in folders])
+            used += [folder.as_posix() for folder in folders]
 
     def tabulate(folder: Path) -> dict[str, Any]:
-        write_experiment(folder, rows, len(testing.identities), len(testing.paths))
+        write_experiment(folder, rows, config, training, tests)
         return {"scores": used}
 
     # Each stage's folder is named by its settings and inputs, so these names change if anything upstream did.

@@ -13,7 +13,7 @@ def main(config: TrainDiffusionConfig) -> Path:
     from diffpalm.training.runs import train_generator
 
     output = train_generator(config, load_config("generate", GenerateConfig))
-    return output.announce(GENERATOR_FILE, "generate generator={out}")
+    return output.announce(GENERATOR_FILE, "generate generator={out}", crease_fit=output.neighbour("fit_creases"))
 
 
 if __name__ == "__main__":

@@ -7,6 +7,7 @@ from diffpalm import cli
 from diffpalm.artifacts.paths import RECOGNISER_FILE
 from diffpalm.composer import load_config
 from diffpalm.generation.config import GenerateConfig
+from diffpalm.runtime.config import say
 from diffpalm.training.config import TrainRecogConfig
 
 
@@ -20,7 +21,11 @@ def main(config: TrainRecogConfig) -> Path:
         config = replace(config, dataset=replace(config.dataset, data=str(made.folder)))
     with open_pair_lists(config.pairs, replace(config.validation, data=None), "validation.data") as benchmarks:
         output = train_recogniser(config, benchmarks)
-    return output.announce(RECOGNISER_FILE, "evaluate recogniser={out} data=<test palms>")
+    if test_half := config.dataset.other_half() or config.validation.other_half():
+        return output.announce(RECOGNISER_FILE, "evaluate recogniser={out}", **test_half)
+    folder = output.announce(RECOGNISER_FILE)
+    say(f"To score it, run evaluate with recogniser={folder} and, as data=, palms that it has not seen.")
+    return folder
 
 
 if __name__ == "__main__":

@@ -1,9 +1,9 @@
-"""Do two images show one palm? Or, given a gallery folder, whose palm is this?
+"""Do two images show one palm? Or, given a gallery, whose palm is this?
 
     python -m diffpalm.verify a.jpg b.jpg
 
 The exit status is 0 for a match, 1 for none or an undecided search, 2 for bad input,
-and 3 for no palm or too little skin.
+and 3 for no palm or too little skin. A folder of probes gets the highest of theirs.
 """
 
 import json
@@ -22,26 +22,38 @@ _STATUS = {"match": 0, "no match": 1, "undecided": 1, "no palm": 3, "too little 
 
 
 def main(config: VerifyConfig) -> None:
-    probe = Path(str(config.probe)).expanduser()
-    require(probe.is_file(), f"{probe} is not a file")
+    probe, name = (Path(str(each)).expanduser() for each in (config.probe, config.gallery))
+    require(probe.exists(), f"{probe} is not a file or a folder")
 
-    from diffpalm.evaluation.embedding import ready_recogniser
-    from diffpalm.evaluation.enrolment import enrol, list_gallery
-    from diffpalm.evaluation.gallery import choose_limits, search
+    from tqdm import tqdm
+
+    from diffpalm.data.folders import find_images
+    from diffpalm.evaluation.gallery_files import open_gallery
+    from diffpalm.evaluation.search import search
     from diffpalm.runtime.device import start_runtime
 
-    listing, stored = list_gallery(config), ready_recogniser(config.recogniser, start_runtime(config.runtime))
-    limits = choose_limits(stored, len(listing.names), config)
-    result = search(probe, enrol(stored.network, listing, config), limits, config)
+    probes = {str(path): path for path in find_images(probe)} if probe.is_dir() else {str(config.probe): probe}
+    gallery, files = open_gallery(name, config, start_runtime(config.runtime))
+    results = list(tqdm(search(probes, gallery, config), "Matching", len(probes), unit="probe", delay=2))
+    named = [{"probe": path} | result for path, result in zip(probes, results, strict=True)]
+    answer = named if probe.is_dir() else results[0]
     if config.out:
-        inputs = {"probe": digest_files([probe]), "gallery": digest_files(map(Path, listing.names))}
-        inputs["recogniser"] = digest_named("recogniser", config.recogniser, RECOGNISER_FILE)
+        inputs = {"probe": digest_files(probes.values()), "gallery": digest_files(files)}
+        inputs["recogniser"] = digest_named("recogniser", gallery.recogniser_name, RECOGNISER_FILE)
         Output("verify", config, "match", ["check_rois"], **inputs).produce(
-            lambda folder: write_json(folder / "result.json", result)
+            lambda folder: write_json(folder / "result.json", answer)
         )
-    print(json.dumps(result, indent=1) if config.json else _as_text(result))
-    if not result["match"]:
-        raise SystemExit(_STATUS[result["decision"]])
+    print(json.dumps(answer, indent=1) if config.json else _as_table(named) if probe.is_dir() else _as_text(results[0]))
+    if status := max(_STATUS[result["decision"]] for result in results):
+        raise SystemExit(status)
+
+
+def _as_table(results: list[dict[str, Any]]) -> str:
+    lines = []
+    for each in results:
+        score = "" if each["score"] is None else f"{each['score']:.3f}"
+        lines.append(f"{each['decision']:<16}{score:<7}{each['probe']}  {each.get('identity') or ''}".rstrip())
+    return "\n".join([*lines, *dict.fromkeys(each["note"] for each in results if "note" in each)])
 
 
 def _as_text(result: dict[str, Any]) -> str:

@@ -14,26 +14,26 @@ from named_sets import open_cameras
 from diffpalm.artifacts.paths import BUNDLED
 from diffpalm.composer import load_config
 from diffpalm.data.datasets import Palms
-from diffpalm.evaluation.config import EvaluateConfig, VerifyConfig
-from diffpalm.evaluation.embedding import ready_recogniser
+from diffpalm.evaluation.config import VerifyConfig
+from diffpalm.evaluation.embedding import embed_palms, ready_recogniser
 from diffpalm.evaluation.enrolment import describe
-from diffpalm.evaluation.gallery import calibration_of
-from diffpalm.evaluation.matchers import Bocv, Cosine, Matcher, Registered
+from diffpalm.evaluation.matchers import Coded, Cosine, Matcher, Registered
 from diffpalm.evaluation.reading import open_reader
 from diffpalm.evaluation.registered import listed_scores, ready_matcher
+from diffpalm.evaluation.search import calibration_of
 from diffpalm.evaluation.thresholds import calibrated_threshold
 from diffpalm.metrics.verification import verify_pairs
 from diffpalm.registration.descriptor import SIDE
 from diffpalm.runtime.device import start_runtime
 
 VERIFY = load_config("verify", VerifyConfig, {"probe": "probe", "gallery": "gallery", "device": "auto"})
-SHORTLIST = load_config("evaluate", EvaluateConfig, {"data": "data"}).shortlist
+SHORTLIST = 20_000  # a fifth of evaluate's: it still holds every stranger who comes near a threshold
 RUNTIME = start_runtime(VERIFY.runtime)
 STORED = ready_recogniser(BUNDLED, RUNTIME)
 MATCHERS: dict[str, Matcher] = {
     "registered": Registered(RUNTIME.device, False, SHORTLIST),
-    "cosine": Cosine(STORED.network, False),
-    "bocv": Bocv(RUNTIME.device, False),
+    "cosine": Cosine(lambda palms: embed_palms(STORED.network, palms)),
+    "bocv": Coded("bocv", RUNTIME.device, False),
 }
 
 

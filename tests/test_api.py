@@ -1,6 +1,7 @@
 import pickle
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -53,10 +54,17 @@ def test_the_callers_random_stream_is_left_alone(generator, recogniser):
 def test_every_kind_of_image_embeds_alike(recogniser, strangers):
     path = strangers / "palm1" / "0.png"
     tensor = pil_to_tensor(Image.open(path))
-    embeddings = diffpalm.load_recogniser(recogniser).embed(
-        [path, str(path), Image.open(path), tensor, tensor.expand(3, -1, -1) / 255]
-    )
-    torch.testing.assert_close(embeddings @ embeddings[0], torch.ones(5))
+    embed, grey = diffpalm.load_recogniser(recogniser).embed, tensor[0].numpy()
+    forms = [path, str(path), Image.open(path), tensor, tensor.expand(3, -1, -1) / 255]
+    forms += [grey, grey / 255, np.dstack([grey] * 3), np.asarray(Image.open(path).convert("RGBA"))]
+    embeddings = torch.cat([embed(forms), torch.stack(list(map(embed, forms))), embed(np.stack([grey] * 2))])
+    torch.testing.assert_close(embeddings @ embeddings[0], torch.ones(2 * len(forms) + 2))
+
+
+def test_every_public_name_is_listed_and_documented():
+    page = (Path(__file__).parents[1] / "docs/python.md").read_text("utf-8")
+    assert {"Gallery", "evaluate_model", "crop_palm"} < set(diffpalm.__all__) <= set(dir(diffpalm))
+    assert all(getattr(diffpalm, name).__name__ in page for name in diffpalm.__all__)
 
 
 def test_a_comparison_is_true_only_for_one_palm():
@@ -79,7 +87,7 @@ def test_a_comparison_is_true_only_for_one_palm():
         (lambda: diffpalm.load_generator(max_similarity=0.5), "generate command only"),
         (lambda: diffpalm.load_generator().generate([0], 1), "an identity must be"),
         (lambda: diffpalm.load_recogniser().embed(-torch.ones(1, 1, 8, 8)), "floats from 0 to 1"),
-        (lambda: diffpalm.load_recogniser().embed("a.png"), "in a list"),
+        (lambda: diffpalm.load_recogniser().embed(np.zeros((3, 8, 8))), "three grey images or one in colour"),
     ],
 )
 def test_bad_arguments_raise_input_error(call, message):

@@ -22,8 +22,8 @@ from diffpalm.recognition.whitening import Whitening
 
 
 def save_adapted(folder: Path, base: Stored[Recogniser], whitening: Whitening, calibration: dict[str, Any]) -> None:
-    save_weights(folder / ADAPTATION_FILE, Kind.ADAPTATION, whitening.state_dict(), calibration=calibration)
-    (folder / ADAPTATION_FILE).chmod(0o600)
+    tensors = whitening.state_dict()
+    save_weights(folder / ADAPTATION_FILE, Kind.ADAPTATION, tensors, private=True, calibration=calibration)
     write_private(folder, base.lineage.templates)
     training = base.training | {ADAPTED: digest_files([folder / ADAPTATION_FILE])}
     save_model(folder / RECOGNISER_FILE, replace(base, training=training))

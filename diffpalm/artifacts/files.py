@@ -4,16 +4,20 @@ import csv
 import hashlib
 import json
 import os
+import re
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
+
+import filelock
 
 from diffpalm.errors import InputError, first_line, require
 
 PARTIAL = ".partial"
 MAX_TEXT_BYTES = 200_000_000
 MAX_ARRAY_BYTES = 8_000_000_000
+_FORMULA = re.compile(r"(?!-\d+\.\d+\Z)[-=+@\t\r]")  # a negative score is none
 
 
 @contextmanager
@@ -36,6 +40,19 @@ def atomic(path: Path, durable: bool = True) -> Iterator[Path]:
         raise
     finally:
         partial.unlink(missing_ok=True)
+
+
+@contextmanager
+def locked(lock: Path, name: str) -> Iterator[None]:
+    """Keep other processes out of `name` for the block."""
+    with ExitStack() as held:
+        try:
+            held.enter_context(filelock.FileLock(lock, timeout=0))
+        except filelock.Timeout:
+            raise InputError(f"{name} is in use by another run") from None
+        except (NotImplementedError, OSError) as error:
+            raise InputError(f"{name} cannot be locked, as {lock}: {first_line(error)}") from error
+        yield
 
 
 def write_text(path: Path, text: str) -> None:
@@ -83,5 +100,5 @@ def digest_value(value: Any) -> str:
 def write_csv(path: Path, rows: Iterable[Sequence[str]]) -> None:
     """A cell that a spreadsheet would run as a formula gets a leading apostrophe."""
     with atomic(path) as partial, partial.open("w", encoding="utf-8", errors="backslashreplace", newline="") as file:
-        safe = ([f"'{cell}" if cell[:1] in set("=+-@\t\r") else cell for cell in row] for row in rows)
+        safe = ([f"'{cell}" if _FORMULA.match(cell) else cell for cell in row] for row in rows)
         csv.writer(file).writerows(safe)

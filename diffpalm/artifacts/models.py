@@ -59,8 +59,8 @@ def save_model(path: Path, stored: Stored[Any], half: bool = False) -> None:
     matrices = {name for name, weight in network.named_parameters() if half and weight.ndim > 1}
     tensors = {name: tensor.half() if name in matrices else tensor for name, tensor in network.state_dict().items()}
     kind = next(kind for kind, (spec, _) in _NETWORKS.items() if isinstance(network.spec, spec))
-    record = {"spec": asdict(network.spec), "lineage": stored.lineage.to_record(), "training": stored.training}
-    save_weights(path, kind, tensors, **record)
+    lineage = stored.lineage.to_record()
+    save_weights(path, kind, tensors, spec=asdict(network.spec), lineage=lineage, training=stored.training)
 
 
 def load_generator(name: str, key: str = "generator") -> Stored[Generator]:

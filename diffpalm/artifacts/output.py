@@ -9,10 +9,10 @@ from operator import call
 from pathlib import Path
 from typing import Any
 
-import filelock
 from omegaconf import OmegaConf
 
-from diffpalm.artifacts.files import PARTIAL, atomic, digest_value, read_json, write_json, write_text
+from diffpalm.artifacts.files import PARTIAL, atomic, digest_value, locked, read_json, write_json, write_text
+from diffpalm.artifacts.paths import CHECKPOINT
 from diffpalm.artifacts.records import Kind, migrate, stamped
 from diffpalm.config import flat_values
 from diffpalm.errors import InputError, require
@@ -27,6 +27,8 @@ _FOLDER_KEYS = ("data", "validation.data", "real", "unseen", "baseline", "avoid"
 _LOCK = ".lock"
 # These change how fast a result arrives, not what it is, so a run may resume with other values.
 SPEED_KEYS = ("out", "device", "precision", "compile", "save_minutes")
+TRAINING = ("train_diffusion", "distil", "train_recog")
+_BUDGETS = ("steps", "minutes", "epochs")  # a training run goes on if one is raised
 
 
 def read_manifest(folder: Path) -> dict[str, Any]:
@@ -42,6 +44,7 @@ class Output:
         values = {key: value for key, value in flat_values(config, True).items() if key not in {*SPEED_KEYS, *free}}
         self.command, self.config, self.settings = command, config, json.loads(json.dumps(values | inputs))
         default = Path("runs") / f"{label}-{digest_value(self.settings)[:8]}"
+        self.growing: Collection[str] = ()  # settings whose change the command's own check vouches for
         self.folder = Path(config.out).expanduser() if config.out else default
 
     def produce(
@@ -69,10 +72,7 @@ class Output:
                 self.require_available()
                 is_new = not self.folder.exists()
                 self.folder.mkdir(parents=True, exist_ok=True)
-                try:
-                    held.enter_context(filelock.FileLock(self.folder / _LOCK, timeout=0))
-                except filelock.Timeout:
-                    raise InputError(f"out={self.folder} is in use by another run") from None
+                held.enter_context(locked(self.folder / _LOCK, f"out={self.folder}"))
                 self.require_available()  # again: another run may have finished before we took the lock
                 found = {
                     path: path.read_bytes() for name in (MANIFEST, CONFIG) if (path := self.folder / name).exists()
@@ -84,6 +84,8 @@ class Output:
                     write_json(self.folder / MANIFEST, manifest)
                 if check:
                     check()
+                if read_manifest(self.folder)["settings"] != self.settings:
+                    self.record(settings=self.settings, complete=False)  # its budget or its input has grown
                 # Without `out`, the file can start another run.
                 write_text(self.folder / CONFIG, OmegaConf.to_yaml(flat_values(self.config) | {"out": None}))
 
@@ -99,14 +101,25 @@ class Output:
     def record(self, **fields: Any) -> None:
         write_json(self.folder / MANIFEST, read_manifest(self.folder) | fields)
 
-    def announce(self, result: str, next_command: str | None = None) -> Path:
-        """Print where the result is and what to run next, and return the folder."""
+    def announce(self, result: str, next_command: str | None = None, **carried: Any) -> Path:
+        """Print where the result is and what to run next, with the `carried` keys, and return the folder."""
         say(f"Wrote {self.folder / result}")
         if next_command:
             by_console = any(Path(word).name == "diffpalm" for word in sys.orig_argv[1:2])
             start = "diffpalm " if by_console else "python -m diffpalm."
-            say(f"Next: {start}{next_command.format(out=shlex.quote(str(self.folder)))}")
+            keys = "".join(f" {key}={shlex.quote(str(value))}" for key, value in carried.items() if value is not None)
+            say(f"Next: {start}{next_command.format(out=shlex.quote(str(self.folder)))}{keys}")
         return self.folder
+
+    def neighbour(self, command: str) -> Path | None:
+        """The newest finished folder beside this one that `command` made from the same palms."""
+        found = []
+        for path in self.folder.parent.glob(f"*/{MANIFEST}"):
+            with suppress(InputError, OSError):
+                manifest = read_manifest(path.parent)
+                if manifest["command"] == command and manifest["complete"]:
+                    found += [path] * (manifest["settings"].get("data") == self.settings["data"])
+        return max(found, key=lambda path: path.stat().st_mtime).parent if found else None
 
     def _undo_if_fruitless(self, found: dict[Path, bytes], is_new: bool) -> None:
         """A run that failed before its first result leaves the folder as it found it, but for its logs."""
@@ -153,8 +166,14 @@ class Output:
         require(owner == self.command, f"out={self.folder} belongs to {owner}: choose another out")
         for key in self.settings | manifest["settings"]:
             before, now = manifest["settings"].get(key), self.settings.get(key)
-            if before != now and key not in unknown:
+            if before != now and key not in (*unknown, *self.growing) and not self._raises_budget(key, before, now):
                 raise InputError(f"out={self.folder} was made with {_difference(key, before, now)}: choose another out")
+
+    def _raises_budget(self, key: str, before: Any, now: Any) -> bool:
+        raised = self.command in TRAINING and key in _BUDGETS and bool(before and now and now > before)
+        lost = f"out={self.folder} has no {CHECKPOINT} to go on from: start from its weights, in another out"
+        require(not raised or (self.folder / CHECKPOINT).exists(), lost)
+        return raised
 
 
 def _difference(key: str, before: Any, now: Any) -> str:

@@ -6,11 +6,14 @@ from diffpalm.errors import require
 
 ASSETS = Path(__file__).resolve().parents[1] / "assets"
 BUNDLED, BUNDLED_GREY = "bundled", "bundled_grey"
+CHECKPOINT = "checkpoint.pt"
 PREVIEW = "preview.png"
 CONTACT_SHEET = "contact_sheet.jpg"  # beside the ROIs that extract_roi writes
 METRICS = "metrics.json"
+WORST_PICTURE = "PRIVATE-worst_pairs.png"
 PRIVATE_FILE = "PRIVATE-palm-templates.bin"
 ADAPTATION_FILE = "PRIVATE-adaptation.safetensors"  # beside the recogniser that adapt writes
+GALLERY_SUFFIX = ".gallery"
 PICKLED = (".pt", ".pth")  # the authors' checkpoint
 PRIOR_FILE = "prior.json"
 DEFORMATIONS_FILE = "deformations.json"

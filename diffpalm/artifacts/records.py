@@ -27,6 +27,7 @@ class Kind(StrEnum):
     CREASE_PRIOR = "crease prior"
     DEFORMATION_PRIOR = "deformation prior"
     DESCRIPTOR = "descriptor"
+    GALLERY = "gallery"
     GENERATOR = "generator"
     MANIFEST = "manifest"
     PALM_CHECK = "palmcheck"

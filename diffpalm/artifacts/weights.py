@@ -15,9 +15,11 @@ from diffpalm.artifacts.records import RECORD_KEY, Kind, migrate, read_record, s
 from diffpalm.errors import InputError
 
 
-def save_weights(path: Path, kind: Kind, tensors: Mapping[str, Tensor], **record: Any) -> None:
+def save_weights(path: Path, kind: Kind, tensors: Mapping[str, Tensor], private: bool = False, **record: Any) -> None:
+    """Only its owner can read a `private` file."""
     plain = {name: tensor.detach().cpu().contiguous() for name, tensor in tensors.items()}
     with atomic(path) as partial:
+        partial.touch(0o600 if private else 0o666)
         partial.write_bytes(safetensors.torch.save(plain, {RECORD_KEY: json.dumps(stamped(kind, **record))}))
 
 

@@ -3,9 +3,9 @@
 from dataclasses import dataclass, replace
 from typing import Any
 
-from diffpalm.config import inline
+from diffpalm.config import added, inline
 from diffpalm.data.config import DataKeys, Source
-from diffpalm.errors import COSINE, require, require_ranges
+from diffpalm.errors import COSINE, require, require_choice, require_ranges
 from diffpalm.runtime.config import RuntimeConfig
 
 
@@ -29,22 +29,30 @@ class AssessConfig:
     realism_images: int
     show_real: bool
     check_rois: bool
+    split: str = added("all")
     runtime: RuntimeConfig = inline()
 
     def __post_init__(self) -> None:
         require(self.data, "set data= to the dataset to assess")
         for key in ("identities", "unseen", "unseen_identities"):
             require(self.real or not getattr(self, key), f"{key}= needs real=")
+        require(self.real or self.split == "all", "split= selects from real=, so it needs that")
+        require_choice("split", self.split, ("all", "train", "test"))
         require_ranges(self, threshold=COSINE, realism_images=(2, 10_000))
         self.sources()
 
     def sources(self) -> dict[str, list[Source]]:
-        unseen = self.unseen or (self.real if self.unseen_identities else None)
+        unseen = DataKeys(self.unseen, self.real_naming, self.unseen_identities, "all", self.real_rotate)
+        real = DataKeys(self.real, self.real_naming, self.identities, self.split, self.real_rotate)
+        if not self.unseen and self.unseen_identities:
+            unseen = replace(unseen, data=self.real)
+        elif not self.unseen and self.split != "all":
+            unseen = replace(real, split="test" if self.split == "train" else "train")
         naming, rotate = (value[0] if isinstance(value, list) else value for value in (self.naming, self.rotate))
         keys = {
             "data": DataKeys(self.data, self.naming, rotate=self.rotate),
-            "real": DataKeys(self.real, self.real_naming, self.identities, "all", self.real_rotate),
-            "unseen": DataKeys(unseen, self.real_naming, self.unseen_identities, "all", self.real_rotate),
+            "real": real,
+            "unseen": unseen,
             "baseline": DataKeys(self.baseline, naming, rotate=rotate),
         }
         return {key: replace(each, check_rois=self.check_rois).sources("test", key) for key, each in keys.items()}

@@ -8,6 +8,7 @@ rotate: 0               # degrees clockwise that put its fingers up: 0, 90, 180 
 check_rois: true        # refuse whole hands and rotated ROIs; false for other pictures, such as faces
 real: null              # the real palms that its generator was trained on; null leaves out realism and the leak audit
 identities: null        # which palms of real= to use, such as 1-300
+split: all              # or the half of real= that the generator saw: train or test; the other half is then unseen=
 unseen: null            # real palms that the generator never saw, as a control for the leak audit
 unseen_identities: null # which palms of unseen= to use; given alone, it selects from real=
 real_naming: auto       # naming, for real= and unseen=

@@ -10,6 +10,11 @@ rotate: 0                   # degrees clockwise that put the fingers up
 check_rois: true            # refuse whole hands and rotated ROIs; false for other pictures, such as faces
 train_identities: 1-300     # real palms that generators and recognisers may train on
 test_identities: 301-450    # real palms to score on
+split: all                  # auto takes the two halves that split=train and split=test give elsewhere, in place of those keys
+test_data: null             # more test sets, each scored whole in columns of its own: a folder, a list file, or [a,b]
+test_naming: auto           # naming, for those
+test_rotate: 0              # rotate, for those
+baselines: null             # more rows, which train nothing: any of evaluate's recognisers, such as [bundled,bocv,runs/r]
 labels: null                # crease labels for the polynomial and joint priors; null keeps the bundled fit
 generator: ${scale.generator}  # bundled, a trained generator, or train to make one from the training palms
 seeds: ${scale.seeds}       # each arm runs once with each seed, which fixes its dataset and its recogniser

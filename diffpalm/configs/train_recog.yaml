@@ -45,6 +45,7 @@ augment:                # random changes to each training image
   blur: 0.8             # largest blur, as σ in pixels
   noise: 0.03           # strongest noise, as a share of the image's own deviation
   damage: 0.06          # share of images that are heavily blurred or noisy, so that quality_head learns of them
+  mottle: 0.0           # strongest mottling of the skin, as other lights show it, over the depth of the image's detail
   rand_ops: 0           # RandAugment's number of operations
   rand_magnitude: 4     # RandAugment's magnitude, of 30
 
@@ -56,7 +57,7 @@ batch_size: 128         # images a step, over all ranks
 micro_batch: null       # most images in one pass, if memory runs out; batch normalisation then sees that many
 optimizer: muon         # adamw, sgd, or muon (AdamW, with Muon on the wide convolutions)
 lr: 4.0e-3              # peak learning rate
-init_lr_factor: 0.3     # multiplies lr when fine-tuning from init
+init_lr_factor: 0.3     # multiplies lr when fine-tuning from init, or from a pretrained backbone
 weight_decay: 0.1       # weight decay
 warmup: 0.03            # share of the run over which the rate rises
 cooldown: 0.8           # share of the run, at its end, over which the rate falls to 0

@@ -1,12 +1,13 @@
 defaults:
   - _self_
 
-probe: null             # an ROI or a hand photo; the first bare argument
-gallery: null           # another such image, or a folder or list file of them; the second bare argument
+probe: null             # an ROI or a hand photo, or a folder of them; the first bare argument
+gallery: null           # another such image, a folder or list file of them, a .gallery from enrol or an .npz from export; the second bare argument
 naming: auto            # how the gallery's paths name palms; if no rule fits, each image is a candidate
 kind: auto              # roi, photo, or auto: a square that shows a palm is an ROI, and anything else is searched for a hand
 rotate: 0               # degrees clockwise that put the fingers up in ROIs: 0, 90, 180 or 270
 check_rois: true        # refuse ROIs whose fingers do not point up
+mirror: null            # mirror photos of right hands, as extract_roi can; null does as was done to the gallery
 landmarker: ${oc.env:DIFFPALM_LANDMARKER,null}  # for photos, a hand_landmarker.task; null fetches MediaPipe's once
 
 matcher: auto           # registered, cosine, or auto: registered, unless threshold= is set

@@ -65,7 +65,7 @@ def _long_ridges(strong: np.ndarray, energy: np.ndarray) -> np.ndarray:
     ridges = strong & (energy > 0.75 * cv2.dilate(energy, np.ones((7, 7), np.uint8)))
     _, labels, boxes, _ = cv2.connectedComponentsWithStats(ridges.astype(np.uint8))
     is_long = np.hypot(boxes[:, cv2.CC_STAT_WIDTH], boxes[:, cv2.CC_STAT_HEIGHT]) >= 0.3 * SIDE
-    return is_long[labels] & ridges
+    return is_long[np.asarray(labels, np.intp)] & ridges
 
 
 def _blur(images: Tensor, sigma: float) -> Tensor:

@@ -33,10 +33,13 @@ class Cropped(NamedTuple):
     photo: np.ndarray  # uint8 RGB (H, W, 3)
     crop: Crop
 
-    def roi(self) -> np.ndarray | None:
-        """uint8 (3, size, size), or None if the photo was rejected."""
-        frame, _, rejection = self.crop
-        return None if frame is None or rejection else frame.cut(self.photo).transpose(2, 0, 1)
+    def roi(self, mirror: bool = False) -> np.ndarray | None:
+        """uint8 (3, size, size), or None if the photo was rejected. `mirror` puts every thumb on the left."""
+        frame, thumb_is_left, rejection = self.crop
+        if frame is None or rejection:
+            return None
+        roi = frame.cut(self.photo).transpose(2, 0, 1)
+        return roi[..., ::-1] if mirror and not thumb_is_left else roi
 
     def unless_a_back(self) -> "Cropped":
         """Landmarks cannot tell the back of a left hand from a right palm. The skin can."""

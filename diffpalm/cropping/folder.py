@@ -41,8 +41,7 @@ def crop_photos(
             return None if kept else str(error).removeprefix(f"{path} "), []
         if kept:
             return None, _tiles(cropped, read_photo(target).transpose(2, 0, 1))
-        if (roi := cropped.roi()) is not None:
-            roi = roi[..., ::-1] if mirror and not cropped.crop.thumb_is_left else roi
+        if (roi := cropped.roi(mirror)) is not None:
             target.parent.mkdir(parents=True, exist_ok=True)
             write_png(target, roi)
         return cropped.crop.rejection, _tiles(cropped, roi) if path in shown or roi is None else []

@@ -1,7 +1,7 @@
 """The keys that name palm datasets, shared by every command that reads one."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import Any
 
@@ -72,6 +72,13 @@ class DataKeys:
             place = Path(str(path)).expanduser()
             sources.append(Source(place, str(naming), ranges, chosen, int(rotate) % 360, name, self.check_rois))
         return sources
+
+    def other_half(self) -> dict[str, Any]:
+        """The keys that select the test half, if these train on the other half of one dataset."""
+        if [source.split for source in self.sources("train")] != ["train"] or isinstance(self.data, list):
+            return {}
+        changed = {each.name: value for each in fields(self) if (value := getattr(self, each.name)) != each.default}
+        return changed | {"split": "test"}
 
 
 def pair_files(pairs: Any, sources: list[Source]) -> list[Path]:

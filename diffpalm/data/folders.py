@@ -49,5 +49,13 @@ def find_images(folder: Path, empty: list[Path] | None = None) -> list[Path]:
     return found
 
 
+def was_mirrored(image: Path) -> bool | None:
+    """The mirror= that extract_roi cut this ROI with. None if it does not lie in that command's output."""
+    for folder in image.absolute().parents:
+        if (folder / MANIFEST).is_file() and (record := peek_record(folder / MANIFEST)).get("command") == "extract_roi":
+            return bool(record["settings"]["mirror"])
+    return None
+
+
 def _raise(error: OSError) -> None:
     raise error

@@ -1,11 +1,11 @@
-"""Settings of `evaluate`, `verify` and `adapt`, free of torch so that they are checked at once."""
+"""Settings of the commands that match palms, free of torch so that they are checked at once."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, ClassVar
 
-from diffpalm.artifacts.paths import BUNDLED
+from diffpalm.artifacts.paths import BUNDLED, GALLERY_SUFFIX
 from diffpalm.config import added, inline
-from diffpalm.data.config import DataKeys, pair_files
+from diffpalm.data.config import DataKeys, Source, pair_files
 from diffpalm.errors import (
     COSINE,
     SEED,
@@ -17,11 +17,13 @@ from diffpalm.errors import (
 )
 from diffpalm.runtime.config import RuntimeConfig
 
+UNTRAINED = ("registered", "compcode", "ordinal", "bocv")  # the matchers that need no recogniser
+
 
 @dataclass
 class EvaluateConfig:
     out: str | None
-    recogniser: str
+    recogniser: Any
     embeddings: str | None
     scores: str | None
     pairs: Any
@@ -32,6 +34,8 @@ class EvaluateConfig:
     seed: int
     matcher: str = added("cosine")
     shortlist: int | None = added(100_000)
+    gallery: Any = added(None)
+    save_scores: bool = added(False)
     dataset: DataKeys = inline()
     runtime: RuntimeConfig = inline()
 
@@ -39,7 +43,7 @@ class EvaluateConfig:
         dataset, external = self.dataset, self.embeddings or self.scores
         given = [self.recogniser != BUNDLED, bool(self.embeddings), bool(self.scores)]
         require(sum(given) <= 1, "set only one of recogniser=, embeddings= and scores=")
-        require_choice("matcher", self.matcher, ("cosine", "registered", "bocv"))
+        require_choice("matcher", self.matcher, ("cosine", *UNTRAINED))
         alone = f"matcher={self.matcher} compares the images itself, with no recogniser=, embeddings= or scores="
         require(self.matcher == "cosine" or not any(given), alone)
         require(dataset.data or self.pairs or external, "set data= to a folder of test palms, or to a list file")
@@ -47,8 +51,23 @@ class EvaluateConfig:
         require(not (self.disturb and external), "disturb= needs a recogniser, to embed the disturbed images")
         if pair_files(self.pairs, dataset.sources("test")):
             require(not external and self.protocol == "all", "pairs= excludes embeddings=, scores= and protocol=")
-        require_choice("protocol", self.protocol, ("all", "cross_session"))
+        require_choice("protocol", self.protocol, ("all", "cross_session", "identification"))
         require_ranges(self, resamples=(0, 100_000), seed=SEED, shortlist=(1,))
+        names = self.recognisers
+        require(names and len(set(names)) == len(names) and None not in names, "recogniser= must list distinct names")
+        if self.gallery:
+            require(dataset.data and not self.pairs, "gallery= needs the probes as data=, and excludes pairs=")
+            require(len(self.galleries) == len(dataset.sources("test")), "gallery= needs one entry for each of data=")
+
+    @property
+    def recognisers(self) -> list[str]:
+        listed = self.recogniser if isinstance(self.recogniser, list) else [self.recogniser]
+        return [name and str(name) for name in listed] if self.matcher == "cosine" else [self.matcher]
+
+    @property
+    def galleries(self) -> list[Source]:
+        """Named and chosen from as data= is."""
+        return replace(self.dataset, data=self.gallery).sources("test", "gallery") if self.gallery else []
 
 
 @dataclass
@@ -71,6 +90,7 @@ class VerifyConfig:
     matcher: str = added("cosine")
     usual_fars: list[float] | None = added(None)
     shortlist: int = added(1000)
+    mirror: bool | None = added(None)
     runtime: RuntimeConfig = inline()
 
     def __post_init__(self) -> None:
@@ -107,3 +127,43 @@ class AdaptConfig:
         require(self.dataset.data, "set data= to a folder of your camera's ROIs")
         require(not isinstance(self.dataset.data, list), "data= takes one dataset here")
         require_ranges(self, directions=(1, 4096), most_images=(30, 20_000))
+
+
+@dataclass
+class CalibrateConfig:
+    out: str | None
+    recogniser: str
+    dataset: DataKeys = inline()
+    runtime: RuntimeConfig = inline()
+
+    def __post_init__(self) -> None:
+        require(self.dataset.data, "set data= to ROIs of real palms that the recogniser was not trained on")
+        require(not isinstance(self.dataset.data, list), "data= takes one dataset here")
+
+
+@dataclass
+class EnrolConfig:
+    POSITIONAL: ClassVar[tuple[str, ...]] = ("gallery", "add")
+
+    gallery: str | None
+    add: str | None
+    identity: str | None
+    remove: Any
+    naming: str
+    kind: str
+    rotate: int
+    check_rois: bool
+    landmarker: str | None
+    mirror: bool | None
+    matcher: str
+    recogniser: str
+    runtime: RuntimeConfig = inline()
+
+    def __post_init__(self) -> None:
+        is_gallery = str(self.gallery).lower().endswith(GALLERY_SUFFIX)
+        require(is_gallery, f"set gallery= to a file whose name ends in {GALLERY_SUFFIX}")
+        require(self.add or not self.identity, "identity= names the palm in add=, which is not set")
+
+    @property
+    def removed(self) -> list[str]:
+        return [] if self.remove is None else [*map(str, self.remove if type(self.remove) is list else [self.remove])]

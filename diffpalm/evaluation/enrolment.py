@@ -2,19 +2,14 @@
 
 import itertools
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
 import torch
 from tqdm import tqdm
 
-from diffpalm.data.config import DataKeys
-from diffpalm.data.datasets import open_palms
-from diffpalm.data.folders import EXTENSIONS
 from diffpalm.data.images import READ_BATCH, fit_photo
 from diffpalm.data.roi_check import BACK_OF_HAND, require_upright
-from diffpalm.errors import require
 from diffpalm.evaluation.config import VerifyConfig
 from diffpalm.evaluation.embedding import describe_images
 from diffpalm.evaluation.reading import Picture, Reading, open_reader
@@ -33,66 +28,51 @@ class Rejection(NamedTuple):
     reason: str
 
 
-class Listing(NamedTuple):
-    """A gallery that has not been read yet."""
-
-    pictures: Sequence[Picture]
-    names: Sequence[str]
-    identities: Sequence[str]
-    is_search: bool  # and not one comparison
-
-
 class Described(NamedTuple):
     """A row for each picture. That of a rejected one means nothing."""
 
     rejections: dict[int, Rejection]
-    templates: Templates
+    templates: Templates | None
     embeddings: torch.Tensor | None
 
+    def take(self, rows: Sequence[int]) -> "Described":
+        index = torch.tensor(rows, dtype=torch.long)
+        rejections = {place: self.rejections[row] for place, row in enumerate(rows) if row in self.rejections}
+        templates = self.templates and self.templates.take(index.to(self.templates.fine.device))
+        return Described(rejections, templates, None if self.embeddings is None else self.embeddings[index])
 
-@dataclass(frozen=True, repr=False)
-class Gallery:
-    """Enrolled palms, in memory. It holds biometric templates."""
-
-    names: Sequence[str]
-    identities: Sequence[str]
-    is_search: bool
-    palms: Described
-    recogniser: Recogniser
-
-    def __len__(self) -> int:
-        return len(self.names)
-
-
-def list_gallery(config: VerifyConfig) -> Listing:
-    (source,) = DataKeys(config.gallery, config.naming, rotate=config.rotate).sources("test", "gallery")
-    if source.path.suffix.lower() in EXTENSIONS and not source.path.is_dir():
-        require(source.path.is_file(), f"{source.path} is not a file")
-        return Listing([source.path], [str(source.path)], [source.path.name], False)
-    palms = open_palms(source, need_identities=False)
-    identities = dict(zip(palms.paths, (label.identity for label in palms.labels), strict=True))
-    return Listing(list(identities), list(map(str, identities)), list(identities.values()), True)
+    @classmethod
+    def join(cls, parts: Sequence["Described"]) -> "Described":
+        """It keeps what all the parts have."""
+        rejections: dict[int, Rejection] = {}
+        start = 0
+        for part in parts:
+            rejections |= {start + row: rejection for row, rejection in part.rejections.items()}
+            start += len(part.templates.fine if part.templates else cast(torch.Tensor, part.embeddings))
+        templates = [part.templates for part in parts if part.templates]
+        embeddings = [part.embeddings for part in parts if part.embeddings is not None]
+        return cls(
+            rejections,
+            Templates.join(templates) if len(templates) == len(parts) else None,
+            torch.cat(embeddings) if len(embeddings) == len(parts) else None,
+        )
 
 
-def enrol(recogniser: Recogniser, listing: Listing, config: VerifyConfig, embed: bool = False) -> Gallery:
-    """Embeddings are made only if `config` needs them, or with `embed`."""
-    embed = embed or config.chosen_matcher == "cosine" or len(listing.pictures) > config.shortlist
+def describe_pictures(
+    recogniser: Recogniser, pictures: Sequence[Picture], names: Sequence[str], config: VerifyConfig, embed: bool
+) -> Described:
     parts: list[Described] = []
-    rejections: dict[int, Rejection] = {}
     checked: dict[int, np.ndarray] = {}
     with open_reader(config, roi_size(recogniser)) as read:
-        numbered = enumerate(map(read, tqdm(listing.pictures, "Reading", unit="image", delay=2)))
+        numbered = enumerate(map(read, tqdm(pictures, "Reading", unit="image", delay=2)))
         for batch in itertools.batched(numbered, READ_BATCH):
-            rows, readings = zip(*batch, strict=True)
-            parts.append(part := describe(recogniser, readings, embed))
-            rejections |= {rows[place]: rejection for place, rejection in part.rejections.items()}
-            checked |= {row: found for row, (_, _, found) in batch if found is not None and row not in rejections}
-    if checked and config.check_rois:
-        names = [listing.names[row] for row in checked]
-        require_upright(np.array(list(checked.values())), names, config.rotate % 360, "gallery")
-    embeddings = torch.cat([part.embeddings for part in parts if part.embeddings is not None]) if embed else None
-    palms = Described(rejections, Templates.join([part.templates for part in parts]), embeddings)
-    return Gallery(listing.names, listing.identities, listing.is_search, palms, recogniser)
+            parts.append(describe(recogniser, [reading for _, reading in batch], embed))
+            checked |= {row: found for row, (_, _, found) in batch if found is not None}
+    palms = Described.join(parts)
+    if config.check_rois and (rows := [row for row in checked if row not in palms.rejections]):
+        found = np.array([checked[row] for row in rows])
+        require_upright(found, [names[row] for row in rows], config.rotate % 360, "gallery")
+    return palms
 
 
 def roi_size(recogniser: Recogniser) -> int:

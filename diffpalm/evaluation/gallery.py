@@ -1,137 +1,121 @@
-"""A probe against one image or a whole gallery: the decision of `verify`."""
+"""Enrolled palms in memory: listing the pictures, adding them and removing them."""
 
+import hashlib
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-import numpy as np
-import torch
-
+from diffpalm.artifacts.files import digest_files
 from diffpalm.artifacts.models import Stored
-from diffpalm.artifacts.paths import BUNDLED
-from diffpalm.data.roi_check import SURE
+from diffpalm.data.config import DataKeys
+from diffpalm.data.datasets import open_palms
+from diffpalm.data.folders import EXTENSIONS, was_mirrored
 from diffpalm.errors import require
 from diffpalm.evaluation.config import VerifyConfig
-from diffpalm.evaluation.enrolment import Described, Gallery, describe, roi_size
-from diffpalm.evaluation.reading import Picture, open_reader
-from diffpalm.evaluation.registered import matcher_calibration, ready_matcher
-from diffpalm.evaluation.thresholds import (
-    Calibration,
-    calibrated_threshold,
-    measured_on,
-    measured_thresholds,
-    threshold_within,
-)
+from diffpalm.evaluation.enrolment import Described, Rejection, describe_pictures
+from diffpalm.evaluation.reading import Picture
 from diffpalm.recognition.recogniser import Recogniser
 
-_MIRRORED = "The probe's mirror image matches. If the camera mirrors its pictures, as for selfies, flip it back."
-_COSINE = "A cosine also counts what two images share apart from skin, such as a mask or a stamp."
-_BARE_THRESHOLD = "threshold= was taken for a cosine: add matcher=registered if it is that matcher's."
-_OWN_RECOGNISER = "recogniser= only shortlists a large gallery: add matcher=cosine to score with it."
-_PER_CANDIDATE, _LEAST_REGISTERED = 4, 48  # of the shortlist, those whose coarse descriptors agree best
+
+class Entry(NamedTuple):
+    name: str
+    identity: str
+    digest: str = ""  # of the picture, by which it is never added twice
 
 
-class Limits(NamedTuple):
-    threshold: float | None  # None if no rate was measured that is low enough for this gallery
-    far: float | None
-    least: float  # below this a pair would not match even alone
-    note: str
+class Listing(NamedTuple):
+    """Pictures that have not been read yet."""
+
+    pictures: Sequence[Picture]
+    entries: Sequence[Entry]
+    is_search: bool = True  # and not one comparison
+    mirror: bool | None = None  # how extract_roi cut them, if it did
 
 
-def calibration_of(stored: Stored[Recogniser], matcher: str) -> Calibration:
-    return stored.training.get("calibration", {}) if matcher == "cosine" else matcher_calibration()
+@dataclass(frozen=True, repr=False)
+class Enrolled:
+    """It holds biometric templates."""
+
+    recogniser: Stored[Recogniser]
+    recogniser_name: str
+    mirror: bool = False  # photos of right hands are mirrored
+    entries: Sequence[Entry] = ()
+    palms: Described = field(default_factory=lambda: Described({}, None, None))
+    cosine_only: bool = False
+    is_search: bool = True
+
+    def __len__(self) -> int:
+        return len(self.entries)
+
+    def fitted(self, config: VerifyConfig) -> VerifyConfig:
+        """`config`, with what this gallery settles."""
+        cause = f"this gallery was made with mirror={str(self.mirror).lower()}"
+        require(config.mirror in (None, self.mirror), f"{cause}: leave mirror= out")
+        cause = "this gallery holds only embeddings, so it cannot serve matcher=registered"
+        require(not (self.cosine_only and config.matcher == "registered"), cause)
+        matcher = "cosine" if self.cosine_only else config.matcher
+        return replace(config, mirror=self.mirror, matcher=matcher, recogniser=self.recogniser_name)
+
+    def without(self, identities: Collection[str]) -> "Enrolled":
+        unknown = set(identities) - {entry.identity for entry in self.entries}
+        require(not unknown, f"the gallery has no palm named {', '.join(sorted(unknown))}")
+        return self._take([row for row, entry in enumerate(self.entries) if entry.identity not in identities])
+
+    def extended(self, listing: Listing, config: VerifyConfig) -> tuple["Enrolled", dict[str, Rejection]]:
+        """With the usable pictures that it lacks, and the reasons for the others."""
+        if not self.entries and config.mirror is None and listing.mirror not in (None, self.mirror):
+            return replace(self, mirror=not self.mirror).extended(listing, config)
+        cause = f"extract_roi cut {listing.entries[0].name} with another mirror= than this gallery's"
+        require(listing.mirror in (None, self.mirror), cause)
+        owners, pictures, entries = {entry.digest: entry for entry in self.entries}, [], []
+        for picture, listed in zip(listing.pictures, listing.entries, strict=True):
+            entry = listed._replace(digest=_digest(picture))
+            owner = owners.setdefault(entry.digest, entry)
+            require(owner.identity == entry.identity, f"{entry.name} is {owner.name}, enrolled as {owner.identity}")
+            if owner is entry:
+                pictures.append(picture)
+                entries.append(entry)
+        if not pictures:
+            return self, {}
+        names = [entry.name for entry in entries]
+        new = describe_pictures(self.recogniser.network, pictures, names, self.fitted(config), embed=True)
+        rejections = {names[row]: rejection for row, rejection in sorted(new.rejections.items())}
+        usable = [row for row in range(len(entries)) if row not in new.rejections]
+        new = (new._replace(templates=None) if self.cosine_only else new).take(usable)
+        palms = Described.join([self.palms, new]) if self.entries else new
+        return replace(self, entries=[*self.entries, *(entries[row] for row in usable)], palms=palms), rejections
+
+    def _take(self, rows: Sequence[int]) -> "Enrolled":
+        return replace(self, entries=[self.entries[row] for row in rows], palms=self.palms.take(rows))
 
 
-def choose_limits(stored: Stored[Recogniser], size: int, config: VerifyConfig) -> Limits:
-    """For a gallery of `size` images."""
-    if config.threshold is not None:
-        return Limits(config.threshold, None, config.threshold, "")
-    calibration, fars = calibration_of(stored, config.chosen_matcher), config.chosen_fars
-    least = calibrated_threshold(calibration, *fars).value
-    if found := threshold_within(calibration, *(far / size for far in fars)):
-        return Limits(*found, least, measured_on(calibration, found.far))
-    remedy = f"set far={min(measured_thresholds(calibration)) * size:.6g} or more, or a threshold= of your own"
-    note = f"far={fars[-1]:g} was not measured for {size:,} images, so they are only ranked: {remedy}."
-    return Limits(None, None, least, note)
+def list_pictures(name: str, key: str, config: VerifyConfig, need_identities: bool = False) -> Listing:
+    """`name` is an image, a folder or a list file."""
+    (source,) = DataKeys(name, config.naming, rotate=config.rotate).sources("test", key)
+    if (path := source.path).suffix.lower() in EXTENSIONS and not path.is_dir():
+        require(path.is_file(), f"{path} is not a file")
+        return Listing([path], [Entry(str(path), path.name)], False, was_mirrored(path))
+    palms = open_palms(source, need_identities)
+    entries = {each: Entry(str(each), label.identity) for each, label in zip(palms.paths, palms.labels, strict=True)}
+    return Listing(list(entries), list(entries.values()), True, was_mirrored(palms.paths[0]))
 
 
-def search(picture: Picture, gallery: Gallery, limits: Limits, config: VerifyConfig) -> dict[str, Any]:
-    """docs/photos.md describes the fields."""
-    with open_reader(config, roi_size(gallery.recogniser)) as read:
-        reading = read(picture)
+def list_to_add(name: str, identity: str | None, config: VerifyConfig) -> Listing:
+    listing = list_pictures(name, "add", config, need_identities=not identity)
+    require(identity or listing.is_search, f"{name} is one image: set identity= to the name of its palm")
+    return listing._replace(entries=[entry._replace(identity=identity or entry.identity) for entry in listing.entries])
+
+
+def enrol_once(recogniser: Stored[Recogniser], listing: Listing, config: VerifyConfig) -> Enrolled:
+    """For one search, which reports the pictures that cannot be used. Embeddings are made only if it needs them."""
+    mirror = bool(config.mirror if listing.mirror is None else listing.mirror)
+    gallery = Enrolled(recogniser, config.recogniser, mirror, listing.entries, is_search=listing.is_search)
     embed = config.chosen_matcher == "cosine" or len(gallery) > config.shortlist
-    probe = describe(gallery.recogniser, [reading], embed)
-    if config.check_rois and not probe.rejections and reading.probabilities is not None:
-        name = picture if isinstance(picture, Path) else "an image"
-        upright = reading.probabilities[1:4].max() <= SURE
-        require(upright, f"the fingers do not point up in {name}: turn it as the gallery lies")
-    threshold, far, least, note = limits
-    candidates = _candidates(probe, gallery, threshold, config)
-    score, match = (candidates[0]["score"], candidates[0]["match"]) if candidates else (None, False)
-
-    rejected = {str(config.probe): each for each in probe.rejections.values()}
-    rejected |= {gallery.names[row]: each for row, each in sorted(gallery.palms.rejections.items())}
-    mirrored = False
-    if score is None:
-        decision = next(iter(rejected.values())).decision
-    else:
-        decision = "match" if match else "undecided" if threshold is None and score >= least else "no match"
-    if decision == "no match" and reading.roi is not None:
-        mirror = describe(gallery.recogniser, [reading._replace(roi=np.fliplr(reading.roi).copy())], embed)
-        mirrored = any(each["match"] for each in _candidates(mirror, gallery, threshold, config))
-    result: dict[str, Any] = {
-        "decision": decision,
-        "match": match,
-        "matcher": config.chosen_matcher,
-        "score": score,
-        "threshold": threshold,
-        "far": far,
-        "mirrored": mirrored,
-        "rejected": {name: each.reason for name, each in rejected.items()},
-    }
-    if gallery.is_search:
-        result |= {"identity": candidates[0]["identity"] if match else None, "candidates": candidates}
-        result["far_of_search"] = far and float(f"{far * len(gallery):.6g}")
-    notes = [_MIRRORED * mirrored, note, *_about_the_matcher(config)]
-    return result | ({"note": " ".join(filter(None, notes))} if any(notes) else {})
+    names = [entry.name for entry in listing.entries]
+    palms = describe_pictures(recogniser.network, listing.pictures, names, gallery.fitted(config), embed)
+    return replace(gallery, palms=palms)
 
 
-def _about_the_matcher(config: VerifyConfig) -> list[str]:
-    if config.chosen_matcher == "cosine":
-        return [_BARE_THRESHOLD * (config.matcher == "auto"), _COSINE]
-    return [_OWN_RECOGNISER * (config.matcher == "auto" and config.recogniser != BUNDLED)]
-
-
-def _candidates(
-    probe: Described, gallery: Gallery, threshold: float | None, config: VerifyConfig
-) -> list[dict[str, Any]]:
-    """The `top` identities, each with its best image."""
-    if probe.rejections or len(gallery.palms.rejections) == len(gallery):
-        return []
-    rows, scores = _scores(probe, gallery.palms, config)
-    best: dict[str, dict[str, Any]] = {}
-    for place in scores.argsort(descending=True, stable=True).numpy():
-        row, score = int(rows[place]), float(scores[place])
-        identity, match = gallery.identities[row], threshold is not None and score >= threshold
-        best.setdefault(identity, {"identity": identity, "image": gallery.names[row], "score": score, "match": match})
-        if len(best) == config.top:
-            break
-    return list(best.values())
-
-
-def _scores(probe: Described, palms: Described, config: VerifyConfig) -> tuple[torch.Tensor, torch.Tensor]:
-    """The rows of the gallery that are worth a look, and their scores."""
-    usable = torch.ones(len(palms.templates.fine), dtype=torch.bool)
-    usable[list(palms.rejections)] = False
-    rows = usable.nonzero()[:, 0]
-    if probe.embeddings is not None and palms.embeddings is not None:
-        cosines = torch.from_numpy(palms.embeddings.numpy() @ probe.embeddings[0].numpy())[rows].clamp(-1, 1)
-        if config.chosen_matcher == "cosine":
-            return rows, cosines
-        rows = rows[cosines.topk(min(config.shortlist, len(rows))).indices]
-    matcher = ready_matcher(device := palms.templates.fine.device)
-    rows, most = rows.to(device), max(_LEAST_REGISTERED, _PER_CANDIDATE * config.top)
-    if len(rows) > most:
-        agreement = matcher.agreement(probe.templates.coarse, palms.templates.coarse.index_select(0, rows))
-        rows = rows[agreement[0].topk(most).indices]
-    pairs = torch.stack([torch.zeros_like(rows), rows], dim=1)
-    return rows.cpu(), matcher.scores(probe.templates, palms.templates, pairs).cpu()
+def _digest(picture: Picture) -> str:
+    return digest_files([picture]) if isinstance(picture, Path) else hashlib.sha256(picture.tobytes()).hexdigest()

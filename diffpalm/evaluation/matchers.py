@@ -9,17 +9,17 @@ import torch
 from diffpalm.data.datasets import Palms
 from diffpalm.data.pair_lists import PairList
 from diffpalm.errors import require
-from diffpalm.evaluation.embedding import embed_palms, palm_batches
+from diffpalm.evaluation.embedding import palm_batches
 from diffpalm.evaluation.registered import all_scores, listed_scores, make_templates, ready_matcher
 from diffpalm.metrics.pairs import Pairs, cosine_pairs, matrix_pairs
 from diffpalm.pixels import to_neg1_pos1
-from diffpalm.recognition.recogniser import Recogniser
-from diffpalm.registration.bocv import bocv_codes, bocv_scores
 from diffpalm.registration.descriptor import SIDE
+from diffpalm.registration.line_codes import LINE_CODES, code_scores
 from diffpalm.registration.matcher import Templates
 from diffpalm.runtime.config import note
 
 _MOST_IMAGES = 20_000  # whose matrix of scores takes 1.6 GB
+_CODE_ROWS = 240
 _PER_GENUINE_PAIR = 3  # the least that a shortlist holds, or its length would cap the TAR
 
 
@@ -30,8 +30,8 @@ class Matcher(Protocol):
 
 
 class Cosine:
-    def __init__(self, recogniser: Recogniser, disturb: bool) -> None:
-        self.embed: Callable[[Palms], np.ndarray] = lambda palms: embed_palms(recogniser, palms, disturb)
+    def __init__(self, embed: Callable[[Palms], np.ndarray]) -> None:
+        self.embed = embed
 
     def all_pairs(self, palms: Palms, classes: np.ndarray, sessions: np.ndarray | None) -> Pairs:
         return cosine_pairs(self.embed(palms), classes, sessions)
@@ -61,26 +61,27 @@ class Registered:
         return make_templates(self.matcher, palm_batches(palms, SIDE, 1, self.disturb))
 
 
-class Bocv:
-    def __init__(self, device: torch.device, disturb: bool) -> None:
-        self.device, self.disturb = device, disturb
+class Coded:
+    def __init__(self, name: str, device: torch.device, disturb: bool) -> None:
+        self.code, self.device, self.disturb = LINE_CODES[name], device, disturb
 
     def all_pairs(self, palms: Palms, classes: np.ndarray, sessions: np.ndarray | None) -> Pairs:
         _require_few(palms)
         codes, scores = self._codes(palms), np.zeros((len(classes),) * 2, np.float32)
-        for start in range(0, len(codes), 256):
-            scores[start : start + 256, start:] = bocv_scores(codes[start : start + 256], codes[start:]).cpu().numpy()
+        for start in range(0, len(codes), _CODE_ROWS):
+            rows = slice(start, start + _CODE_ROWS)
+            scores[rows, start:] = code_scores(codes[rows], codes[start:], self.code.reach).cpu().numpy()
         return matrix_pairs(scores, classes, sessions)
 
     def listed(self, benchmark: PairList) -> np.ndarray:
         codes = self._codes(benchmark.palms)[:, None]
-        return np.array([float(bocv_scores(codes[first], codes[second])) for first, second in benchmark.rows])
+        return np.array([float(code_scores(codes[a], codes[b], self.code.reach)) for a, b in benchmark.rows])
 
     def _codes(self, palms: Palms) -> torch.Tensor:
         batches = palm_batches(palms, SIDE, 1, self.disturb)
-        return torch.cat([bocv_codes(to_neg1_pos1(batch, self.device)) for batch in batches])
+        return torch.cat([self.code.encode(x) for batch in batches for x in to_neg1_pos1(batch, self.device).split(64)])
 
 
 def _require_few(palms: Palms) -> None:
-    remedy = "choose fewer with identities=, or set matcher=cosine"
+    remedy = "choose fewer with identities=, or score an embedding"
     require(len(palms.paths) <= _MOST_IMAGES, f"{palms.name} has over {_MOST_IMAGES:,} images: {remedy}")

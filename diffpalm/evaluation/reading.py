@@ -50,7 +50,7 @@ def open_reader(config: VerifyConfig, size: int) -> Iterator[Callable[[Picture],
             except InputError as error:
                 return InputError(f"{error}. If these are ROIs and not photos, set kind=roi")
 
-        yield lambda picture: _unmasked(_read(config.kind, config.rotate % 360, cropper, picture))
+        yield lambda picture: _unmasked(_read(config, cropper, picture))
 
 
 def _unmasked(reading: Reading) -> Reading:
@@ -68,8 +68,9 @@ def _unmasked(reading: Reading) -> Reading:
 
 
 def _read(
-    kind: str, rotate: int, cropper: Callable[[], Callable[[np.ndarray], "Cropped"] | InputError], picture: Picture
+    config: VerifyConfig, cropper: Callable[[], Callable[[np.ndarray], "Cropped"] | InputError], picture: Picture
 ) -> Reading:
+    kind, rotate = config.kind, config.rotate % 360
     photo, name = (read_photo(picture), picture) if isinstance(picture, Path) else (picture, "an image")
     longest, as_roi, hand = max(photo.shape[:2]), None, 1.0
     if kind == "roi" or (kind == "auto" and longest <= _SQUARE * min(photo.shape[:2])):
@@ -82,7 +83,7 @@ def _read(
         if as_roi and hand < 0.5:
             return as_roi
         raise crop
-    if (roi := (cropped := crop(photo)).roi()) is not None:
+    if (roi := (cropped := crop(photo)).roi(bool(config.mirror))) is not None:
         roi = np.ascontiguousarray(roi.transpose(1, 2, 0))
         return Reading(roi, why_no_palm(classify_roi(roi)))  # the same check as its crop would get from a file
     return as_roi if as_roi and not cropped.crop.frame else Reading(None, cropped.crop.rejection)

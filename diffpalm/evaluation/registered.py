@@ -1,6 +1,7 @@
 """Running the registered matcher over many images."""
 
 import functools
+import hashlib
 from collections.abc import Iterable
 from typing import Any
 
@@ -26,6 +27,13 @@ def ready_matcher(device: torch.device) -> RegisteredMatcher:
 @functools.cache
 def matcher_calibration() -> dict[str, Any]:
     return load_descriptor().training.get("calibration", {})
+
+
+@functools.cache
+def matcher_digest() -> str:
+    """Of the weights alone: new thresholds leave templates as they were."""
+    tensors = (*load_descriptor().network.parameters(), *load_skin_mask().network.parameters())
+    return hashlib.sha256(b"".join(each.detach().numpy().tobytes() for each in tensors)).hexdigest()
 
 
 def make_templates(matcher: RegisteredMatcher, batches: Iterable[np.ndarray]) -> Templates:

@@ -30,7 +30,8 @@ def threshold_within(calibration: Calibration, *fars: float) -> Threshold | None
 def calibrated_threshold(calibration: Calibration, *fars: float) -> Threshold:
     remedy = "set threshold= to one that evaluate prints for your camera"
     if not (levels := measured_thresholds(calibration)):
-        raise InputError(f"this recogniser was not calibrated on real palms, or on too few: {remedy}")
+        cause = "this recogniser's cosine was not calibrated on real palms, or on too few"
+        raise InputError(f"{cause}: run calibrate, leave matcher= out, or {remedy}")
     if not (threshold := threshold_within(calibration, *fars)):
         raise InputError(f"far={fars[-1]:g} is below {min(levels):g}, the lowest that it was calibrated for: {remedy}")
     return threshold
@@ -42,3 +43,13 @@ def measured_on(calibration: Calibration, far: float) -> str:
         if float(key.partition("@")[2]) == far:
             return f"far={far:g} was measured on {palms}."
     return f"far={far:g} was measured on {calibration['palms']:,} validation palms, and holds only for their camera."
+
+
+def threshold_lines(calibration: Calibration) -> list[str]:
+    """What was stored, in words."""
+    levels = measured_thresholds(calibration)
+    lines = [
+        f"At a cosine of {value:.3f}, at most 1 stranger in {1 / far:,.0f} is accepted."
+        for far, value in levels.items()
+    ]
+    return lines or ["No cosine threshold is stored: verify's default matcher needs none, and calibrate sets them."]

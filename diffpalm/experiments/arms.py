@@ -1,13 +1,14 @@
 """The settings of `pipeline`, and how each arm wires its stages together."""
 
 from collections.abc import Callable
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import asdict, astuple, dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 from diffpalm.artifacts.paths import BUNDLED
 from diffpalm.composer import load_config
-from diffpalm.config import flat_fields, inline
+from diffpalm.config import added, flat_fields, inline
+from diffpalm.data.config import DataKeys
 from diffpalm.errors import InputError, require, require_choice
 from diffpalm.evaluation.config import EvaluateConfig
 from diffpalm.generation.config import GenerateConfig
@@ -35,6 +36,7 @@ class Arm:
     refine: bool = False  # train on: the same creases at another K, or the same real palms
     fine_tune: bool = False
     stages: dict[str, Any] = field(default_factory=dict)
+    recogniser: str | None = added(None)  # train nothing, and score this one or this baseline
 
 
 @dataclass
@@ -54,18 +56,47 @@ class PipelineConfig:
     arms: list[Arm]
     stages: dict[str, Any]
     scale: dict[str, Any]
+    split: str = added("all")
+    test_data: Any = added(None)
+    test_naming: Any = added("auto")
+    test_rotate: Any = added(0)
+    baselines: list[str] | None = added(None)
     runtime: RuntimeConfig = inline()
 
     def __post_init__(self) -> None:
+        require_choice("split", self.split, ("all", "auto", "train", "test"))
         require(self.seeds and len(set(self.seeds)) == len(self.seeds), "seeds must list one or more distinct seeds")
-        require(self.arms and len({arm.label for arm in self.arms}) == len(self.arms), "arms must have distinct labels")
-        for arm in self.arms:
+        require(self.rows and len({arm.label for arm in self.rows}) == len(self.rows), "arms must have distinct labels")
+        for arm in self.rows:
+            trains = arm.real or arm.refine or arm.fine_tune or arm.stages.keys() - {"evaluate"}
+            require(not (arm.recogniser and trains), f"arm {arm.label} names a recogniser, so it can train nothing")
             for stage in (*self.scale["stages"], *self.stages, *arm.stages):
                 require_choice("a stage", stage, STAGES)
             try:  # a typo in the last arm fails now, not hours from now
                 run_arm(self, arm, self.seeds[0], lambda *_: Path(PLANNED))
             except InputError as error:
                 raise InputError(f"arm {arm.label}: {error}") from error
+
+    @property
+    def rows(self) -> list[Arm]:
+        return [*self.arms, *(Arm(name, recogniser=name) for name in self.baselines or ())]
+
+    def half(self, which: str) -> DataKeys:
+        """The palms of data= that are for "train" or for "test"."""
+        identities, split = (None, which) if self.split != "all" else (getattr(self, f"{which}_identities"), "all")
+        return DataKeys(self.data, self.naming, identities, split, self.rotate, self.check_rois)
+
+    @property
+    def further_tests(self) -> DataKeys:
+        return DataKeys(self.test_data, self.test_naming, None, "all", self.test_rotate, self.check_rois)
+
+    @property
+    def tests(self) -> DataKeys:
+        """The test half of data=, then each of test_data= whole."""
+        own, further = self.half("test"), self.further_tests.sources("test", "test_data")
+        rows = [astuple(own)[:5], *((str(each.path), each.naming, None, "all", each.rotate) for each in further)]
+        data, naming, identities, split, rotate = (list(column) for column in zip(*rows, strict=True))
+        return DataKeys(data, naming, identities, split, rotate, self.check_rois) if further else own
 
 
 def run_arm(config: PipelineConfig, arm: Arm, seed: int, execute: Callable[[str, Any], Path]) -> list[Path]:
@@ -88,12 +119,17 @@ def run_arm(config: PipelineConfig, arm: Arm, seed: int, execute: Callable[[str,
     def first_round(**wiring: Any) -> dict[str, Any]:
         """How a later round starts from it. If every arm has one, nothing would use the first one's whitening."""
         first = settings("train_recog", seed=seed, **wiring)
-        unused = all(each.refine for each in config.arms)
+        unused = all(each.refine or each.recogniser for each in config.arms)
         folder = execute("train_recog", replace(first, spec=replace(first.spec, whiten=0)) if unused else first)
         return {"init": str(folder), "whiten": first.spec.whiten}
 
-    real = {"data": config.data, "naming": config.naming, "rotate": config.rotate, "check_rois": config.check_rois}
-    training = real | {"identities": config.train_identities}
+    def scores(recogniser: str) -> list[Path]:
+        testing = asdict(config.tests) | {"recogniser": recogniser}
+        return [Path(stage("evaluate", disturb=disturb, **testing)) for disturb in (False, True)[: 1 + config.disturb]]
+
+    if arm.recogniser:
+        return scores(arm.recogniser)
+    training = asdict(config.half("train"))
     if arm.real:
         start = first_round(**training)
     else:
@@ -108,5 +144,4 @@ def run_arm(config: PipelineConfig, arm: Arm, seed: int, execute: Callable[[str,
         recogniser = stage("refine", seed=seed, **start, **data)
     if arm.fine_tune:
         recogniser = stage("fine_tune", init=recogniser, seed=seed, **training)
-    testing = real | {"identities": config.test_identities, "recogniser": recogniser}
-    return [Path(stage("evaluate", disturb=disturb, **testing)) for disturb in (False, True)[: 1 + config.disturb]]
+    return scores(recogniser)

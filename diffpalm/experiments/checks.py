@@ -4,37 +4,40 @@ import re
 from pathlib import Path
 from typing import Any
 
-from diffpalm.artifacts.models import load_generator
+from diffpalm.artifacts.models import load_generator, load_recogniser
 from diffpalm.artifacts.paths import PRIOR_FILE, locate
 from diffpalm.artifacts.priors import read_fit
 from diffpalm.creases.priors import uses_traced_palms
-from diffpalm.data.config import DataKeys
 from diffpalm.data.copies import without_copies
 from diffpalm.data.datasets import Palms
 from diffpalm.data.provenance import own_lineage, require_unseen
 from diffpalm.data.roi_check import open_rois
 from diffpalm.errors import InputError, require
+from diffpalm.evaluation.config import UNTRAINED
 from diffpalm.experiments.arms import PLANNED, PipelineConfig, run_arm
 from diffpalm.generation.config import GenerateConfig
 
 
-def open_halves(config: PipelineConfig) -> tuple[Palms, Palms]:
-    """The training and the test palms."""
-    training, testing = (_open_half(config, key) for key in ("train_identities", "test_identities"))
-    require(not {*training.identities} & {*testing.identities}, "train_identities and test_identities share palms")
-    require_unseen(own_lineage(training), testing, "train_identities", "remove the copies")
-    _require_unseen_by_ready_made(config, testing)
-    return training, without_copies(testing)
+def open_palms_of(config: PipelineConfig) -> tuple[Palms | None, list[Palms]]:
+    """The training palms, if any arm trains, and each set of test palms."""
+    training = _open_half(config, "train") if any(not arm.recogniser for arm in config.rows) else None
+    tests = [_open_half(config, "test"), *open_rois(config.further_tests.sources("test", "test_data"))]
+    if training:
+        require(not {*training.identities} & {*tests[0].identities}, "train_identities and test_identities share palms")
+    for testing in tests:
+        if training:
+            require_unseen(own_lineage(training), testing, "the training palms", "remove the copies")
+        _require_unseen_by_ready_made(config, testing)
+    return training, list(map(without_copies, tests))
 
 
-def _open_half(config: PipelineConfig, key: str) -> Palms:
-
-    chosen = getattr(config, key)
+def _open_half(config: PipelineConfig, which: str) -> Palms:
+    keys = config.half(which)
     try:
-        keys = DataKeys(config.data, config.naming, chosen, "all", config.rotate, config.check_rois)
-        return open_rois(keys.sources("train"))[0]
+        return open_rois(keys.sources(which))[0]
     except InputError as error:
-        raise InputError(re.sub("^identities", f"{key}={chosen}", str(error))) from error
+        named = f"{which}_identities={keys.identities}"
+        raise InputError(re.sub("^identities(.*)", rf"{named}\1; split=auto takes halves", str(error))) from error
 
 
 def _require_unseen_by_ready_made(config: PipelineConfig, testing: Palms) -> None:
@@ -46,8 +49,11 @@ def _require_unseen_by_ready_made(config: PipelineConfig, testing: Palms) -> Non
             priors.add(settings.crease_fit if uses_traced_palms(settings.prior) else PLANNED)
         return Path(PLANNED)
 
-    for arm in config.arms:
+    for arm in config.rows:
         run_arm(config, arm, 0, note)
+        if arm.recogniser and arm.recogniser not in UNTRAINED:
+            lineage = load_recogniser(arm.recogniser).lineage
+            require_unseen(lineage, testing, f"recogniser={arm.recogniser}", "choose other test palms")
     remedy = "choose other test_identities, or set generator=train"
     for name in generators - {PLANNED}:
         require_unseen(load_generator(name).lineage, testing, f"generator={name}", remedy)

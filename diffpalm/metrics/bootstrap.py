@@ -14,21 +14,24 @@ class Sample(NamedTuple):
     weights: np.ndarray
 
 
-def confidence_intervals(
+def resampled_rates(
     genuine: np.ndarray,
     genuine_classes: np.ndarray,
     impostors: Sample,
     fars: dict[str, float],
+    identities: int,
     resamples: int,
     seed: int,
-) -> dict[str, list[float]]:
-    """95% percentile intervals of the EER and of the TAR at each of `fars`. `genuine` is in ascending order."""
+) -> dict[str, np.ndarray]:
+    """The EER, and the TAR at each of `fars`, in each draw. `genuine` is in ascending order.
+
+    The draws depend on the seed and the number of identities alone, so those of two matchers pair up.
+    """
     order = impostors.scores.argsort()[::-1]
     scores, first, second, weights = (column[order] for column in impostors)
     rejected = np.searchsorted(genuine, scores, side="right")  # by a threshold just above each impostor
-    identities = 1 + max(first.max(), second.max(), genuine_classes.max())
-    rng, draws = np.random.default_rng(seed), []
-    for _ in range(resamples):
+    rng, draws = np.random.default_rng(seed), np.full((resamples, 1 + len(fars)), np.nan)
+    for draw in draws:
         copies = np.bincount(rng.integers(identities, size=identities), minlength=identities)
         accepted = np.cumsum(weights * copies[first] * copies[second])
         below = np.concatenate([[0], np.cumsum(copies[genuine_classes])])
@@ -37,7 +40,10 @@ def confidence_intervals(
         fmr, fnmr = accepted / accepted[-1], below[rejected] / below[-1]
         crossing = np.argmax(fmr >= fnmr)
         eer = max(fnmr[crossing], fmr[crossing - 1] if crossing else 0)
-        draws.append([eer, *(1 - fnmr[np.searchsorted(fmr, far, side="right")] for far in fars.values())])
-    if not draws:
-        return {}
-    return dict(zip(["eer", *fars], np.percentile(draws, [2.5, 97.5], axis=0).T.tolist(), strict=True))
+        draw[:] = eer, *(1 - fnmr[np.searchsorted(fmr, far, side="right")] for far in fars.values())
+    return dict(zip(["eer", *fars], draws.T, strict=True))
+
+
+def intervals(draws: dict[str, np.ndarray]) -> dict[str, list[float]]:
+    """95% percentile intervals."""
+    return {key: np.nanpercentile(x, [2.5, 97.5]).tolist() for key, x in draws.items() if not np.isnan(x).all()}

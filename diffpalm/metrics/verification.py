@@ -10,7 +10,8 @@ from typing import Any
 import numpy as np
 
 from diffpalm.errors import require
-from diffpalm.metrics.bootstrap import Sample, confidence_intervals
+from diffpalm.metrics.bootstrap import Sample, intervals, resampled_rates
+from diffpalm.metrics.identification import FNIR_KEYS, RANK_KEYS
 from diffpalm.metrics.pairs import Pairs, Tile
 
 FAR_EXPONENTS = (3, 4, 5, 6)
@@ -27,6 +28,12 @@ class Verification:
     edges: np.ndarray  # histograms, for plots
     genuine_counts: np.ndarray
     impostor_counts: np.ndarray
+    draws: dict[str, np.ndarray]  # the bootstrap's rates
+
+    def curve(self) -> tuple[np.ndarray, np.ndarray]:
+        """The false and the true accept rate at each of `edges`."""
+        far, tar = (at_or_above(counts) / counts.sum() for counts in (self.impostor_counts, self.genuine_counts))
+        return far, tar
 
 
 def verify_pairs(pairs: Pairs, resamples: int = 0, seed: int = 0) -> Verification:
@@ -71,11 +78,14 @@ def verify_pairs(pairs: Pairs, resamples: int = 0, seed: int = 0) -> Verificatio
         "impostor_pairs": impostors,
         "thresholds": chosen,
     }
-    if sample is not None:
+    draws = {}
+    if sample is not None and pairs.classes is not None:
         targets = {key: 1 / one_in for key, one_in in TAR_KEYS.items() if metrics[key] is not None}
-        metrics["intervals"] = confidence_intervals(genuine, survey.genuine_classes, sample, targets, resamples, seed)
+        palms = int(pairs.classes.max()) + 1
+        draws = resampled_rates(genuine, survey.genuine_classes, sample, targets, palms, resamples, seed)
+        metrics["intervals"] = intervals(draws)
     edges = np.linspace(pairs.low, pairs.high, _BINS + 1)
-    return Verification(metrics, edges, survey.genuine_counts, survey.impostor_counts)
+    return Verification(metrics, edges, survey.genuine_counts, survey.impostor_counts, draws)
 
 
 def impostor_sample(pairs: Pairs) -> Sample:
@@ -87,7 +97,8 @@ def impostor_sample(pairs: Pairs) -> Sample:
 
 def mean_metrics(results: list[dict[str, Any]]) -> dict[str, float | None]:
     """Each dataset counts alike (supplement §9.2). A mean that holds a null is null."""
-    columns = {key: [result[key] for result in results] for key in (*RATE_KEYS, "fdr", "accuracy") if key in results[0]}
+    keys = (*RATE_KEYS, "fdr", "accuracy", *RANK_KEYS, *FNIR_KEYS)
+    columns = {key: [result[key] for result in results] for key in keys if key in results[0]}
     return {key: None if None in values else float(np.mean(values)) for key, values in columns.items()}
 
 

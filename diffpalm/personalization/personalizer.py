@@ -75,7 +75,7 @@ class Personalizer:
             if identity in untrained:
                 recognised = self.adapter.fit(self.family, own, priors, config, seed, runtime.loss_scaler())
                 path.parent.mkdir(exist_ok=True)
-                record = {"identity": name, "steps": config.steps, "identity_steps": recognised}
+                record: dict[str, Any] = {"identity": name, "steps": config.steps, "identity_steps": recognised}
                 save_weights(path, Kind.ADAPTER, self.adapter.weights, base=self.family.inputs, **record)
             elif config.steps:
                 self.adapter.load(load_weights(path, Kind.ADAPTER)[0])

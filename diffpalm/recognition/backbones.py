@@ -1,4 +1,4 @@
-"""Backbones. All but `compact` follow insightface's arcface_torch, parameter for parameter."""
+"""Backbones. The ResNets, MobileFaceNet and the ViT follow insightface's arcface_torch, parameter for parameter."""
 
 from collections.abc import Callable
 from typing import NamedTuple
@@ -6,6 +6,8 @@ from typing import NamedTuple
 from torch import Tensor, nn
 
 from diffpalm.errors import require, require_range
+from diffpalm.recognition.compnet import CompetitiveTrunk, WithoutPadding
+from diffpalm.recognition.timm_trunk import TimmTrunk
 from diffpalm.recognition.transformer import VisionTransformer
 
 EMBEDDING = 512
@@ -33,11 +35,11 @@ def _unit(inputs: int, outputs: int, kernel: int, stride: int = 1, groups: int =
     return [*_conv_norm(inputs, outputs, kernel, stride, groups), nn.PReLU(outputs)]
 
 
-def _flat_head(width: int, size: int, dropout: float) -> nn.Module:
+def _flat_head(width: int, side: int, dropout: float) -> nn.Module:
     require_range("backbone.dropout", dropout, 0, 0.9)
     norm = nn.BatchNorm1d(EMBEDDING)
     norm.weight.requires_grad_(False)
-    linear = nn.Linear(width * _sixteenth(size) ** 2, EMBEDDING)
+    linear = nn.Linear(width * side**2, EMBEDDING)
     return nn.Sequential(nn.BatchNorm2d(width), nn.Flatten(), nn.Dropout(dropout), linear, norm)
 
 
@@ -59,7 +61,7 @@ def compact(channels: int, size: int, widths: list[int], depths: list[int], drop
         layers += [*_conv_norm(inputs, width, 3 if layers else 5, stride=2), nn.ReLU(inplace=True)]
         for _ in range(depth - 1):
             layers += [*_conv_norm(width, width, 3), nn.ReLU(inplace=True)]
-    return Backbone(nn.Sequential(*layers), _flat_head(widths[-1], size, dropout))
+    return Backbone(nn.Sequential(*layers), _flat_head(widths[-1], _sixteenth(size), dropout))
 
 
 def iresnet(channels: int, size: int, depths: list[int], dropout: float) -> Backbone:
@@ -76,7 +78,7 @@ def iresnet(channels: int, size: int, depths: list[int], dropout: float) -> Back
     for module in trunk.modules():
         if isinstance(module, nn.Conv2d):
             nn.init.normal_(module.weight, std=0.1)
-    return Backbone(trunk, _flat_head(inputs, size, dropout))
+    return Backbone(trunk, _flat_head(inputs, _sixteenth(size), dropout))
 
 
 def mobilefacenet(channels: int, size: int) -> Backbone:
@@ -122,5 +124,19 @@ def vit(channels: int, size: int) -> Backbone:
     return Backbone(trunk, head)
 
 
+def compnet(channels: int, size: int, dropout: float) -> Backbone:
+    require(size >= 64, f"backbone=compnet needs size=64 or more, got {size}")
+    require_range("backbone.dropout", dropout, 0, 0.9)
+    joined = WithoutPadding(size)
+    return Backbone(CompetitiveTrunk(), nn.Sequential(joined, nn.Linear(joined.count, EMBEDDING), nn.Dropout(dropout)))
+
+
+def timm(channels: int, size: int, model: str, pretrained: bool, dropout: float) -> Backbone:
+    trunk = TimmTrunk(model, channels, size, pretrained)
+    return Backbone(trunk, _flat_head(trunk.width, trunk.side, dropout))
+
+
 # A backbone takes (channels, size), then the keys of its file in configs/backbone/.
-BACKBONES: dict[str, Callable[..., Backbone]] = {each.__name__: each for each in (compact, iresnet, mobilefacenet, vit)}
+BACKBONES: dict[str, Callable[..., Backbone]] = {
+    each.__name__: each for each in (compact, iresnet, mobilefacenet, vit, compnet, timm)
+}

@@ -45,9 +45,12 @@ class AugmentConfig:
     blur: float = 0
     noise: float = 0
     damage: float = 0
+    mottle: float = added(0.0)
     rand_ops: int = 0
     rand_magnitude: int = 1
 
     def __post_init__(self) -> None:
         require_ranges(self, "augment.", turn=(0, 180), shift=SHARE, scale=SHARE, warp=SHARE, light=SHARE, noise=SHARE)
-        require_ranges(self, "augment.", damage=SHARE, blur=(0, 16), rand_ops=(0, 16), rand_magnitude=(1, 30))
+        require_ranges(
+            self, "augment.", damage=SHARE, mottle=(0, 8), blur=(0, 16), rand_ops=(0, 16), rand_magnitude=(1, 30)
+        )

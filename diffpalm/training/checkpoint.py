@@ -11,8 +11,6 @@ from diffpalm.artifacts.records import Kind, migrate, stamped
 from diffpalm.artifacts.weights import load_pickled
 from diffpalm.training.early_stopping import EarlyStopping
 
-CHECKPOINT = "checkpoint.pt"
-
 
 @dataclass
 class TrainingState:

@@ -20,6 +20,7 @@ from diffpalm.diffusion.student import DistilledGenerator, build_generator
 from diffpalm.errors import require
 from diffpalm.recognition.config import RecogniserSpec
 from diffpalm.recognition.recogniser import Recogniser
+from diffpalm.recognition.timm_trunk import TimmTrunk
 from diffpalm.training.config import DenoisingConfig
 
 
@@ -78,6 +79,8 @@ def starting_recogniser(spec: RecogniserSpec, init: str | None, seed: int) -> St
         _require_convertible(stored.network.spec, spec, init, convertible)
     torch.manual_seed(seed)
     recogniser = Recogniser(spec)
+    if isinstance(recogniser.trunk, TimmTrunk):
+        recogniser.trunk.prepare_training(fresh=stored is None)
     if stored is None:
         return Stored(recogniser)
     # A whitening fitted before fine-tuning would not suit the new weights.

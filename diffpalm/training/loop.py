@@ -14,13 +14,14 @@ from torch.nn.parallel import DistributedDataParallel
 
 from diffpalm.artifacts.lineage import Lineage
 from diffpalm.artifacts.models import Stored, save_model
+from diffpalm.artifacts.paths import CHECKPOINT
 from diffpalm.errors import InputError, require
 from diffpalm.runtime.config import say
 from diffpalm.runtime.device import Runtime
 from diffpalm.runtime.graphs import GraphedGradients
 from diffpalm.runtime.seeding import derive_seed
 from diffpalm.runtime.signals import deferred_stop
-from diffpalm.training.checkpoint import CHECKPOINT, TrainingState
+from diffpalm.training.checkpoint import TrainingState
 from diffpalm.training.config import LoopConfig
 from diffpalm.training.divergence import FEWEST_STEPS, require_no_worse
 from diffpalm.training.early_stopping import EarlyStopping

@@ -58,14 +58,14 @@ def covered(picture: np.ndarray, rng: np.random.Generator) -> tuple[np.ndarray, 
     side = len(picture)
     is_surround = rng.random() < 0.45
     shape = (_surround if is_surround else _stamp)(2 * side, rng)
-    alpha = cv2.resize(shape, (side, side), interpolation=rng.choice([cv2.INTER_AREA, cv2.INTER_NEAREST]))
+    alpha = cv2.resize(shape, (side, side), interpolation=int(rng.choice([cv2.INTER_AREA, cv2.INTER_NEAREST])))
     alpha = blurred(alpha.astype(np.float32) / 255, rng.choice([0, 0, 0, 0.7, 1.5 if is_surround else 0]))
     ink = np.full_like(picture, rng.choice([0, 255]) if rng.random() < _INKS else rng.uniform(0, 255))
     opacity = 1.0 if is_surround or rng.random() < 0.6 else rng.uniform(0.3, 1)
     if not is_surround and abs(ink[0, 0] - picture.mean()) < 50:  # it would not show
         ink = np.full_like(picture, 255 * (picture.mean() < 128))
     if rng.random() < 0.25:
-        ink += rng.uniform(1, 12) * smooth_field(side, rng.choice([4, side]), rng)
+        ink += rng.uniform(1, 12) * smooth_field(side, int(rng.choice([4, side])), rng)
     elif rng.random() < 0.15:  # a label, a logo or a cluttered background
         pattern = cv2.resize(_stamp(2 * side, rng, 12), (side, side), interpolation=cv2.INTER_AREA) / np.float32(255)
         ink += pattern * ((ink[0, 0] + 128) % 256 - ink)

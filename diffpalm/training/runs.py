@@ -1,14 +1,14 @@
 """Each trainer from its settings to its output folder."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from diffpalm.artifacts.lineage import Lineage
-from diffpalm.artifacts.output import Output
-from diffpalm.artifacts.paths import GENERATOR_FILE, PRIOR_FILE, RECOGNISER_FILE, locate
+from diffpalm.artifacts.output import Output, read_manifest
+from diffpalm.artifacts.paths import CHECKPOINT, GENERATOR_FILE, PRIOR_FILE, RECOGNISER_FILE, locate
 from diffpalm.artifacts.priors import read_fit
 from diffpalm.artifacts.records import digest_named
 from diffpalm.artifacts.specs import DENOISING_STEPS
@@ -23,9 +23,8 @@ from diffpalm.diffusion.samplers import build_sampler
 from diffpalm.generation.config import GenerateConfig
 from diffpalm.generation.synthesis import load_capture
 from diffpalm.runtime.config import say
-from diffpalm.runtime.device import start_runtime
+from diffpalm.runtime.device import Runtime, start_runtime
 from diffpalm.runtime.seeding import derive_seed
-from diffpalm.training.checkpoint import CHECKPOINT
 from diffpalm.training.closed_form import imprint_centres
 from diffpalm.training.config import DistilConfig, TrainDiffusionConfig, TrainRecogConfig
 from diffpalm.training.data import training_data
@@ -37,6 +36,7 @@ from diffpalm.training.loop import Trainer
 from diffpalm.training.recogniser_batches import RecogniserBatches
 from diffpalm.training.recogniser_task import RecogniserTask
 from diffpalm.training.recogniser_validation import RecogniserValidator
+from diffpalm.training.summary import summary_lines
 
 
 def train_generator(config: TrainDiffusionConfig, sampling: GenerateConfig) -> Output:
@@ -61,8 +61,7 @@ def train_generator(config: TrainDiffusionConfig, sampling: GenerateConfig) -> O
     output = Output(
         "train_diffusion", config, "generator", (*DATA_KEYS, "micro_batch"), data=digests, init=init, **cameras
     )
-    output.produce(train, GENERATOR_FILE, runtime.on_main)
-    return output
+    return _trained(output, train, GENERATOR_FILE, runtime)
 
 
 def distil_generator(config: DistilConfig, sampling: GenerateConfig) -> Output:
@@ -84,8 +83,7 @@ def distil_generator(config: DistilConfig, sampling: GenerateConfig) -> Output:
     digests = runtime.on_main(lambda: [palms.digest() for palms in datasets])
     teacher = digest_named("generator", str(config.generator), GENERATOR_FILE)
     output = Output("distil", config, "generator", (*DATA_KEYS, "micro_batch"), data=digests, generator=teacher)
-    output.produce(train, GENERATOR_FILE, runtime.on_main)
-    return output
+    return _trained(output, train, GENERATOR_FILE, runtime)
 
 
 def train_recogniser(config: TrainRecogConfig, benchmarks: Sequence[PairList]) -> Output:
@@ -109,7 +107,8 @@ def train_recogniser(config: TrainRecogConfig, benchmarks: Sequence[PairList]) -
             if config.init and not (folder / CHECKPOINT).exists():
                 imprint_centres(task.classifier.centres, task.network, batches)
             validator = RecogniserValidator(task, benchmarks, data.real or start.training.get("trained_on_real", False))
-            loop = replace(config.loop, lr=config.loop.lr * config.init_lr_factor) if config.init else config.loop
+            fine_tunes = config.init or config.spec.backbone.get("pretrained")
+            loop = replace(config.loop, lr=config.loop.lr * config.init_lr_factor) if fine_tunes else config.loop
             steps = config.steps or math.ceil(config.epochs * batches.epoch_steps)
             trainer = Trainer(task, validator, loop, steps, runtime)
             lineage = replace(data.lineage, fitted=data.digests) | lineage_of(each.palms for each in benchmarks)
@@ -125,5 +124,10 @@ def train_recogniser(config: TrainRecogConfig, benchmarks: Sequence[PairList]) -
     # Batch normalisation sees one pass at a time, so a micro_batch changes the result.
     free = DATA_KEYS if config.loop.micro_batch else (*DATA_KEYS, "micro_batch")
     output = Output("train_recog", config, "recogniser", free, **inputs)
-    output.produce(train, RECOGNISER_FILE, runtime.on_main)
+    return _trained(output, train, RECOGNISER_FILE, runtime)
+
+
+def _trained(output: Output, train: Callable[[Path], dict[str, Any]], result: str, runtime: Runtime) -> Output:
+    output.produce(train, result, runtime.on_main)
+    say(*runtime.on_main(lambda: summary_lines(read_manifest(output.folder)["training"])))
     return output

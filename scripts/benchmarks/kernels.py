@@ -27,7 +27,7 @@ from diffpalm.diffusion.generator import Generator
 from diffpalm.diffusion.noise import SharedNoise
 from diffpalm.diffusion.samplers import build_sampler
 from diffpalm.diffusion.student import build_generator
-from diffpalm.evaluation.enrolment import Described
+from diffpalm.evaluation.gallery import Entry
 from diffpalm.evaluation.registered import ready_matcher
 from diffpalm.generation.config import GenerateConfig
 from diffpalm.generation.synthesis import Synthesiser
@@ -226,17 +226,19 @@ def api(work: Path) -> None:
 def matching(work: Path) -> None:
     """The gallery is 200 palms' templates many times over, which cost what any others do."""
     recogniser, probe = diffpalm.load_recogniser(device="cpu", precision="float32"), work / "n200/0/0.png"
-    small, matcher = recogniser.enrol(work / "n200"), ready_matcher(torch.device("cpu"))
-    row("Enrolling an image", f"{1e3 * seconds(lambda: recogniser.enrol(work / 'n200'), 1) / len(small):.1f} ms")
+    gallery, matcher = diffpalm.Gallery(), ready_matcher(torch.device("cpu"))
+    enrolling = seconds(lambda: diffpalm.Gallery().add(work / "n200"), 1)
+    gallery.add(work / "n200")
+    small = gallery._enrolled
+    row("Enrolling an image", f"{1e3 * enrolling / len(small):.1f} ms")
     first, second = (small.palms.templates.take(slice(start, start + 1)) for start in (0, 1))
     row("One pair of templates", f"{1e3 * seconds(lambda: matcher(first, second), 50):.1f} ms")
     row("compare on two ROI files", f"{1e3 * seconds(lambda: recogniser.compare(probe, probe), 10):.1f} ms")
-    rows = torch.arange(100_000) % len(small)
-    palms = Described({}, small.palms.templates.take(rows), small.palms.embeddings[rows])
-    names = list(map(str, range(len(rows))))
-    large = replace(small, names=names, identities=names, palms=palms)
+    entries = [Entry(str(number), str(number)) for number in range(100_000)]
+    large = replace(small, entries=entries, palms=small.palms.take([number % len(small) for number in range(100_000)]))
+    gallery._enrolled = large
     for title, threshold in (("that matches", -1), ("that does not, and then its mirror", 1)):
-        search = functools.partial(recogniser.search, probe, large, matcher="registered", threshold=threshold)
+        search = functools.partial(gallery.search, probe, matcher="registered", threshold=threshold)
         row(f"A probe against {len(large):,} {title}", f"{seconds(search, 5):.2f} s")
 
 

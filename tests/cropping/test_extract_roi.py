@@ -129,6 +129,22 @@ def test_each_rejection_has_its_reason_and_a_rerun_fills_gaps(run, hands, tmp_pa
     assert "cut.jpg" not in (tmp_path / "rois" / "rejected.csv").read_text("utf-8")
 
 
+def test_a_folder_may_gain_photos_but_no_roi_outlives_its_own(run, refused, hands, tmp_path):
+    (photos := tmp_path / "photos").mkdir()
+    shutil.copy(hands / "tongji/00051.tiff", photos / "a.tiff")
+    run("extract_roi", "data=photos", "out=rois")
+    written = (tmp_path / "rois/a.png").stat().st_mtime_ns
+    shutil.copy(hands / "tongji/00052.tiff", photos / "b.tiff")
+    run("extract_roi", "data=photos", "out=rois")
+    assert (tmp_path / "rois/a.png").stat().st_mtime_ns == written and (tmp_path / "rois/b.png").is_file()
+    shutil.copy(hands / "tongji/00053.tiff", photos / "a.tiff")
+    assert "a.png was cut from a photo that is no longer" in refused("extract_roi", "data=photos", "out=rois")
+    assert "size=128, not 64" in refused("extract_roi", "data=photos", "out=rois", "size=64")
+    (tmp_path / "rois/a.png").unlink()
+    run("extract_roi", "data=photos", "out=rois")
+    assert (tmp_path / "rois/a.png").is_file()
+
+
 def test_bad_folders_and_landmarkers_are_refused(refused, landmarker, tmp_path):
     (tmp_path / "photos").mkdir()
     Image.new("RGB", (64, 48)).save(tmp_path / "photos" / "a.jpg")

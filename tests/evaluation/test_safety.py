@@ -114,17 +114,13 @@ def test_a_bare_threshold_is_a_cosine(bundled, images):
     assert bundled.compare(*pair, threshold=0.1, matcher="registered").score == bundled.compare(*pair).score
 
 
-def test_an_enrolled_gallery_is_shortlisted_by_cosine(bundled, recogniser, images, tmp_path):
+def test_a_gallery_is_shortlisted_by_cosine(bundled, images, tmp_path):
     for number, (first, _) in enumerate(images):
         picture(first).save(tmp_path / f"{'abc'[number]}.png")
     picture(0 * first).save(tmp_path / "blank.png")
-    gallery, probe = bundled.enrol(tmp_path), picture(images[1][1])
-    assert bundled.search(probe, gallery) == bundled.search(probe, tmp_path)
-    result = bundled.search(probe, gallery, shortlist=1)
+    result = bundled.search(picture(images[1][1]), tmp_path, shortlist=1)
     assert [(each["image"][-5:], each["match"]) for each in result["candidates"]] == [("b.png", True)]
     assert list(result["rejected"]) == [str(tmp_path / "blank.png")]
-    with pytest.raises(diffpalm.InputError, match="another recogniser"):
-        diffpalm.load_recogniser(recogniser).search(probe, gallery)
 
 
 def test_backs_of_hands_are_refused_as_photos_and_as_crops(bundled, run, hands, shared, landmarker, tmp_path):

@@ -12,30 +12,6 @@ from diffpalm.data.config import Source, parse_ranges
 from diffpalm.data.datasets import open_palms
 
 
-@pytest.fixture
-def verify(run, capsys):
-    def attempt(*arguments):
-        capsys.readouterr()
-        try:
-            run("verify", *arguments)
-        except SystemExit as stop:
-            return stop.code, json.loads(capsys.readouterr().out)
-        return 0, json.loads(capsys.readouterr().out)
-
-    return attempt
-
-
-@pytest.fixture(scope="module")
-def rois(tmp_path_factory):
-    """Two samples of each of four generated palms, under an awkward path."""
-    folder = tmp_path_factory.mktemp("rois") / "a=b, [c] ${d}"
-    for identity, samples in enumerate(diffpalm.load_generator().generate(4, 2)):
-        (folder / f"palm{identity}").mkdir(parents=True)
-        for sample, image in enumerate(samples):
-            Image.fromarray(image[0].numpy()).save(folder / f"palm{identity}" / f"{sample}.png")
-    return folder
-
-
 def test_the_decision_is_the_exit_status(verify, rois, tmp_path):
     status, same = verify(rois / "palm0/0.png", rois / "palm0/1.png", "out=v")
     assert (status, same["decision"], same["far"]) == (0, "match", 1e-4)

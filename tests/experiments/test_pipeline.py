@@ -42,7 +42,7 @@ def test_a_new_ablation_is_one_file_and_its_stages_are_reused(run, strangers, tm
     )
     with (tmp_path / "table" / "table.csv").open(encoding="utf-8") as file:
         real, tuned = csv.DictReader(file)
-    assert (real["Arm"], real["Paper, TAR@1e-6"]) == ("'=real | 100%", "0.500000")
+    assert real["Arm"] == "'=real | 100%" and "Paper, TAR@1e-6" not in real  # these palms are not Tongji's
     assert float(tuned["EER mean"]) == pytest.approx(eers[1, :, 0].mean(), abs=1e-6)
     assert float(tuned["EER std"]) == pytest.approx(eers[1, :, 0].std(ddof=1), abs=1e-6)
     assert float(real["EER, disturbed mean"]) == pytest.approx(eers[0, :, 1].mean(), abs=1e-6)
@@ -93,7 +93,7 @@ def test_refining_continues_the_recogniser_on_the_same_identities():
     pipeline.run_arm(configs[0], tuned, 7, lambda name, config: stages.update({name: config}) or name)
     first, second = stages["generate"], stages["regenerate"]
     assert (first.ids, first.gamma, first.seed) == (second.ids, second.gamma, second.seed) == (2000, 2, 7)
-    assert (first.sharing.K, second.sharing.K, second.prior["name"]) == (800, 250, "mixture")
+    assert (first.sharing.K, second.sharing.K, second.prior["name"]) == (800, 250, "hand")
     refine = stages["refine"]
     assert (stages["train_recog"].spec.whiten, refine.spec.whiten) == (0, 384)
     assert (refine.init, refine.dataset.data, stages["fine_tune"].init) == ("train_recog", "regenerate", "refine")
@@ -122,3 +122,11 @@ def test_a_generator_that_knows_the_test_palms_is_refused_before_any_stage(refus
     assert "test_identities=301-450 selects nothing" in refused(*line)
     assert f"went into generator={generator}" in refused(*line, "test_identities=6-10")
     assert not list(tmp_path.iterdir())
+
+
+def test_rows_that_only_evaluate_train_nothing(run, strangers, many_palms, tmp_path):
+    line = ["experiment=baselines", f"data={many_palms}", "test_identities=1-8", f"test_data={strangers}"]
+    run("pipeline", *line, "disturb=false", "out=t")
+    assert [path.name.split("-")[0] for path in (tmp_path / "runs").iterdir()] == ["scores"] * 4
+    table = (tmp_path / "t" / "table.md").read_text("utf-8")
+    assert "many (40 images of 8 palms) and strangers (60 images of 12 palms)" in table and "| BOCV" in table

@@ -10,6 +10,7 @@ from diffpalm.evaluation.registered import all_scores, ready_matcher
 from diffpalm.pixels import to_neg1_pos1
 from diffpalm.registration import bocv
 from diffpalm.registration.descriptor import FINE, Descriptor, DescriptorSpec, skin_detail
+from diffpalm.registration.line_codes import LINE_CODES, code_scores
 from diffpalm.registration.matcher import LEVELS
 from diffpalm.registration.refinement import Refinement
 from diffpalm.registration.steering import cell_centres, sample, steer
@@ -58,8 +59,8 @@ def test_steered_bocv_is_that_of_the_turned_image(degrees):
 
 
 def test_bocv_finds_a_shift_of_whole_cells_and_no_more():
-    codes = torch.randn(1, 6, FINE, FINE, generator=torch.Generator().manual_seed(0)).sign()
-    scores = bocv.bocv_scores(codes, torch.cat([codes.roll((4, -3), (2, 3)), codes.roll(5, 3)]))
+    codes = torch.randn(1, 6, FINE, FINE, generator=torch.Generator().manual_seed(0)) > 0
+    scores = code_scores(codes, torch.cat([codes.roll((4, -3), (2, 3)), codes.roll(5, 3)]), LINE_CODES["bocv"].reach)
     assert scores[0, 0] == 1 and scores[0, 1] < 0.1
 
 

@@ -4,7 +4,7 @@ seeds: [0]
 stages:
   generate: {ids: 2000, samples: 4}
   train_recog: {steps: 3000, held_out: 0}
-  regenerate: {samples: 2, prior: {max_wrinkles: 0}}
+  regenerate: {samples: 2}
   refine: {steps: 600, held_out: 0}
   fine_tune: {steps: 600, held_out: 0}
 arms:

@@ -1,0 +1,1 @@
+"""The Python API. It reads the commands' YAML for its defaults, and calls the code that they call."""
