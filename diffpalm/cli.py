@@ -2,7 +2,9 @@
 
 import difflib
 import functools
+import io
 import itertools
+import os
 import re
 import sys
 import typing
@@ -33,6 +35,7 @@ def run[Config](
 ) -> None:
     """Run `main` once for each job on the command line. Bad input exits with status 2."""
     arguments = list(sys.argv[1:] if argv is None else argv)
+    _suit_any_console()
     if {"-h", "--help"} & set(arguments):
         print(usage(command, sys.modules[main.__module__].__doc__ or ""))
         return
@@ -48,6 +51,13 @@ def run[Config](
             print(OmegaConf.to_yaml(job, resolve="resolve" in switches))
         for config in [] if printing else [typed_config(schema, job) for job in jobs]:
             main(config)
+
+
+def _suit_any_console() -> None:
+    os.environ.pop("MPLBACKEND", None)  # a notebook's may not be installed here, and we only draw to files
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")
 
 
 @contextmanager

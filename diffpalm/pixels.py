@@ -6,8 +6,16 @@ import torch.nn.functional as F
 from torch import Tensor
 
 
+def send(tensor: Tensor, device: torch.device | str) -> Tensor:
+    """`tensor.to(device)`, but the host does not wait for what a GPU has still to do."""
+    if tensor.is_cpu and torch.device(device).type == "cuda":
+        return tensor.contiguous().pin_memory().to(device, non_blocking=True)
+    return tensor.to(device)
+
+
 def to_neg1_pos1(pixels: Tensor | np.ndarray, device: torch.device | str | None = None) -> Tensor:
-    return torch.as_tensor(pixels, device=device).float() / 127.5 - 1
+    pixels = torch.as_tensor(pixels)
+    return (send(pixels, device) if device else pixels).float() / 127.5 - 1
 
 
 def to_bytes(images: Tensor) -> np.ndarray:

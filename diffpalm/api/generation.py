@@ -16,7 +16,7 @@ from diffpalm.errors import InputError, require, require_range
 from diffpalm.generation.config import GenerateConfig
 from diffpalm.generation.synthesis import Pair, Synthesiser
 from diffpalm.pixels import to_bytes
-from diffpalm.runtime.device import choose_runtime
+from diffpalm.runtime.device import choose_runtime, own_precision
 
 _ONLY_FOR_FOLDERS = {"generator", "out", "ids", "samples", "save_creases", "max_similarity", "avoid", "recogniser"}
 
@@ -41,6 +41,7 @@ class PalmGenerator:
         pairs = [(identity, sample) for identity in self._numbers(identities) for sample in range(1, samples + 1)]
         return self._render(pairs).unflatten(0, (-1, samples))
 
+    @own_precision()
     def _render(self, pairs: Sequence[Pair]) -> Tensor:
         return torch.from_numpy(np.concatenate([to_bytes(images) for _, images in self._synthesiser.batches(pairs)]))
 

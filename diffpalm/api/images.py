@@ -13,11 +13,13 @@ from diffpalm.composer import load_config
 from diffpalm.data.images import read_photo, upright_pixels
 from diffpalm.errors import InputError, require, require_range
 from diffpalm.evaluation.config import VerifyConfig
+from diffpalm.runtime.device import own_precision
 
 # A file, a Pillow image, or pixels as (H, W), (H, W, C) or (C, H, W): uint8, or floats from 0 to 1.
 ImageLike = str | os.PathLike[str] | Image.Image | Tensor | np.ndarray
 
 
+@own_precision()
 def crop_palm(photo: ImageLike, size: int = 128, mirror: bool = False, landmarker: str | None = None) -> Tensor:
     """The ROI that `extract_roi` writes for a hand photo, as uint8 (3, size, size). If there is none it raises why."""
     from diffpalm.cropping.cropper import find_landmarker, open_cropper

@@ -22,7 +22,7 @@ from diffpalm.evaluation.gallery_files import load_gallery, new_gallery, save_ga
 from diffpalm.evaluation.search import calibration_of, search
 from diffpalm.evaluation.thresholds import calibrated_threshold
 from diffpalm.runtime.config import RuntimeConfig
-from diffpalm.runtime.device import choose_runtime
+from diffpalm.runtime.device import choose_runtime, own_precision
 
 
 @dataclass(frozen=True)
@@ -48,6 +48,7 @@ class PalmRecogniser:
         self._stored = ready_recogniser(name, choose_runtime(config))
         self._defaults = replace(verify_defaults(), recogniser=name)
 
+    @own_precision()
     def embed(self, rois: ImageLike | Iterable[ImageLike]) -> Tensor:
         """Float32 (N, D) on the CPU, from ROIs of any size, in a list or stacked. One ROI gives (D,)."""
         if is_one_image(rois):
@@ -62,6 +63,7 @@ class PalmRecogniser:
         config = _changed(self._defaults, {"far": far, "matcher": matcher})
         return calibrated_threshold(calibration_of(self._stored, config.chosen_matcher), config.chosen_fars[0]).value
 
+    @own_precision()
     def compare(
         self,
         first: ImageLike,
@@ -83,6 +85,7 @@ class PalmRecogniser:
         result["rejection"] = next(iter(result["rejected"].values()), None)
         return Comparison(*(result[each.name] for each in fields(Comparison)))
 
+    @own_precision()
     def search(self, probe: ImageLike, gallery: str | os.PathLike[str], **settings: Any) -> dict[str, Any]:
         """What `verify` prints for a gallery folder or list file, which is read anew. `settings` are its keys."""
         config = _changed(self._defaults, settings)
@@ -112,6 +115,7 @@ class Gallery:
     def identities(self) -> list[str]:
         return list(dict.fromkeys(entry.identity for entry in self._enrolled.entries))
 
+    @own_precision()
     def add(self, images: ImageLike | Iterable[ImageLike], identity: str | None = None) -> dict[str, str]:
         """ROIs or photos of one `identity`, or a folder or list file that names its palms.
 
@@ -134,6 +138,7 @@ class Gallery:
     def remove(self, *identities: str) -> None:
         self._enrolled = self._enrolled.without(identities)
 
+    @own_precision()
     def search(self, probe: ImageLike, **settings: Any) -> dict[str, Any]:
         """What `verify` prints. `settings` are its keys, such as far and top."""
         (result,) = search({name_of(probe): as_photo(probe)}, self._enrolled, _changed(self._config, settings))

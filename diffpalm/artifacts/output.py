@@ -26,7 +26,7 @@ GENERATING = ("generate", "personalize")  # the commands that write generated da
 _FOLDER_KEYS = ("data", "validation.data", "real", "unseen", "baseline", "avoid", "creases", "labels", "gallery")
 _LOCK = ".lock"
 # These change how fast a result arrives, not what it is, so a run may resume with other values.
-SPEED_KEYS = ("out", "device", "precision", "compile", "save_minutes")
+SPEED_KEYS = ("out", "device", "precision", "compile", "save_minutes", "cache")
 TRAINING = ("train_diffusion", "distil", "train_recog")
 _BUDGETS = ("steps", "minutes", "epochs")  # a training run goes on if one is raised
 

@@ -26,3 +26,4 @@ clip: null              # largest gradient norm; null for no limit
 ema: 0.998              # decay of the weight average that is saved
 seed: 0                 # fixes the critic's initial weights and every batch
 save_minutes: 5         # minutes between checkpoints, each with a sample grid
+cache: null             # a folder, best on each machine's own disk, in which the decoded images are kept for later runs

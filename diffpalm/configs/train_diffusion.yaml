@@ -36,3 +36,4 @@ clip: 1.0               # largest gradient norm; null for no limit
 ema: 0.999              # decay of the weight average that is saved
 seed: 0                 # fixes the initial weights and every batch
 save_minutes: 5         # minutes between checkpoints, each with a held-out loss and a sample grid
+cache: null             # a folder, best on each machine's own disk, in which the decoded images are kept for later runs

@@ -66,3 +66,4 @@ clip: 5.0               # largest gradient norm; null for no limit
 ema: 0.99               # decay of the weight average that is saved; 0 saves the last weights
 seed: 0                 # fixes the initial weights and every batch
 save_minutes: 2         # minutes between checkpoints, each with a validation
+cache: null             # a folder, best on each machine's own disk, in which the decoded images are kept for later runs

@@ -90,7 +90,7 @@ def _read_text(path: Path, folder: Path) -> Listed:
     if len(counts) == 2:
         promised = 2 * int(counts[0]) * int(counts[1])
         require(len(rows) == promised, f"{path} has {len(rows):,} pairs, and its first line promises {promised:,}")
-    images: list[str] = []
+    images: list[Path] = []
     same: list[bool] = []
     for has_paths, run in itertools.groupby(rows, lambda row: any(map(is_image, row.cells))):
         their_images, theirs = (_path_pairs if has_paths else _numbered_pairs)(list(run), folder)

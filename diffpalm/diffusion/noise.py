@@ -17,6 +17,7 @@ from torch import Tensor
 
 from diffpalm.diffusion.config import Sharing, T
 from diffpalm.diffusion.schedule import CLEAN, alpha_bar, step_variance
+from diffpalm.pixels import send
 
 _SHARED = -1  # stands in for the sample number
 
@@ -47,7 +48,7 @@ def keyed_normal(keys: np.ndarray | Tensor, shape: Sequence[int], device: torch.
     for column in columns:
         state = _mix(state + column + 1)
     count = math.prod(shape)
-    bits = _mix(state.to(device)[:, None] + torch.arange((count + 1) // 2, device=device)).view(torch.int32)
+    bits = _mix(send(state, device)[:, None] + torch.arange((count + 1) // 2, device=device)).view(torch.int32)
     uniform = ((bits[:, :count] >> 8).float() + 0.5) / 2**23  # in (-1, 1)
     return uniform.erfinv_().mul_(math.sqrt(2)).view(len(keys), *shape)
 
@@ -117,5 +118,5 @@ class SharedNoise:
     def _draw(self, time: int, shared: bool) -> Tensor:
         keys = np.stack(np.broadcast_arrays(self.seed, self.identities, _SHARED if shared else self.samples, time), 1)
         distinct, rows = np.unique(keys.astype(np.int64), axis=0, return_inverse=True)
-        noise = keyed_normal(distinct, self.shape, self.device)[torch.from_numpy(rows.ravel())]
+        noise = keyed_normal(distinct, self.shape, self.device)[send(torch.from_numpy(rows.ravel()), self.device)]
         return self.warp(noise, self._draw(time, shared=False)) if shared and self.warp else noise

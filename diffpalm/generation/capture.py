@@ -16,7 +16,7 @@ from diffpalm.creases.gaussian import Gaussian
 from diffpalm.diffusion.noise import SharedNoise, Stream
 from diffpalm.diffusion.spectrum import dct, idct
 from diffpalm.generation.config import Variation
-from diffpalm.pixels import to_grey
+from diffpalm.pixels import send, to_grey
 from diffpalm.recognition.filters import blur, blur_matrix
 from diffpalm.runtime.seeding import derive_seed
 
@@ -46,7 +46,7 @@ class Capture:
         return bool(self.strength or self.cupping_strength)
 
     def draw_poses(self, noise: SharedNoise) -> Tensor:
-        return self.poses(noise.beside((POSE_DRAWS,), False, Stream.POSE).cpu())
+        return self.poses(replace(noise, device="cpu").beside((POSE_DRAWS,), False, Stream.POSE))
 
     def poses(self, normal: Tensor) -> Tensor:
         """(B, POSE_DRAWS) to displacement fields (B, 2, KNOTS, KNOTS), as shares of the crop's side."""
@@ -68,7 +68,7 @@ class Capture:
 
     def crop(self, canvases: Tensor, poses: Tensor, size: int) -> Tensor:
         if self.moves:
-            return displaced(canvases, poses.to(canvases.device), size)
+            return displaced(canvases, send(poses, canvases.device), size)
         margin = (canvases.shape[-1] - size) // 2
         return canvases[..., margin : margin + size, margin : margin + size]
 

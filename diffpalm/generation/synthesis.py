@@ -1,7 +1,9 @@
 """From identities to palms (Fig. 4b)."""
 
+import functools
 import itertools
 from collections.abc import Iterable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
@@ -84,17 +86,20 @@ class Synthesiser:
 
     def batches(self, pairs: Iterable[Pair]) -> Iterator[tuple[list[Pair], Tensor]]:
         """The pairs a batch at a time, each batch with its (B, C, H, W) images in [-1, 1]."""
-        todo, width = iter(pairs), 0
-        while batch := list(itertools.islice(todo, self.batch_size)):
-            width = max(width, len(batch))  # padding the last batch keeps one shape, so nothing is compiled twice
-            yield batch, self._render(batch + batch[-1:] * (width - len(batch)))[: len(batch)]
+        batches, width = map(list, itertools.batched(pairs, self.batch_size)), 0
+        draw = functools.lru_cache(2)(lambda identity: self.crease_map(identity, self.side))  # one may span batches
+        with ThreadPoolExecutor(1) as pool:  # which draws the next batch's creases meanwhile
+            drawn = ((batch, pool.submit(lambda own: [draw(i) for i, _ in own], batch)) for batch in batches)
+            for (batch, maps), _ in itertools.pairwise(itertools.chain(drawn, [([], Future())])):
+                width = max(width, len(batch))  # padding the last batch keeps one shape, so nothing is compiled twice
+                rows = [min(row, len(batch) - 1) for row in range(width)]
+                yield batch, self._render([batch[row] for row in rows], np.stack(maps.result())[rows])[: len(batch)]
 
     @torch.no_grad()
-    def _render(self, pairs: Sequence[Pair]) -> Tensor:
+    def _render(self, pairs: Sequence[Pair], maps: np.ndarray) -> Tensor:
         config, device = self.config, self.runtime.device
         identities, samples = zip(*pairs, strict=True)
-        maps = {identity: self.crease_map(identity, self.side) for identity in set(identities)}
-        creases = to_neg1_pos1(np.stack([maps[identity] for identity in identities]), device)
+        creases = to_neg1_pos1(maps, device)
         noise = SharedNoise(config.sharing, config.seed, identities, samples, self._canvas.shape, device)
         looks = self.generator.draw_looks(noise, config.cameras and [camera - 1 for camera in config.cameras])
         generator, poses, size = self._canvas.with_looks(looks), self.capture.draw_poses(noise), self.shape[-1]

@@ -38,7 +38,9 @@ def write_files(dataset: DatasetFolder, batches: Iterable[Iterable[tuple[Path, n
 def fill_dataset(dataset: DatasetFolder, synthesiser: Synthesiser, identities: Sequence[int]) -> int:
     """Make this rank's share of the images that the folder lacks, and return how many those were."""
     config, runtime = synthesiser.config, synthesiser.runtime
-    mine = identities[runtime.rank :: runtime.world]
+    # Rank 0 lists them before any rank writes, or the ranks would divide different lists.
+    unfinished = runtime.on_main(lambda: list(dict.fromkeys(i for i, _ in dataset.missing(identities, config.samples))))
+    mine = unfinished[runtime.rank :: runtime.world]
     count = sum(1 for _ in dataset.missing(mine, config.samples))
     runtime.accelerate(synthesiser.network, count * config.steps * runtime.world)
 
@@ -51,7 +53,7 @@ def fill_dataset(dataset: DatasetFolder, synthesiser: Synthesiser, identities: S
 
     write_files(dataset, files())
     if config.save_creases:
-        lacking = (i for i in mine if not dataset.creases(i).exists())
+        lacking = (i for i in identities[runtime.rank :: runtime.world] if not dataset.creases(i).exists())
         write_files(dataset, ([(dataset.creases(i), synthesiser.crease_map(i))] for i in lacking))
     return count
 

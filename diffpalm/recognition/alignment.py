@@ -52,7 +52,7 @@ class Aligner(nn.Module):
         """(B, C, H, W) to where each palm lies (B, 2). An image and its mirror agree on that."""
         middle = self._thumbnails(images)[..., _MARGIN:-_MARGIN, _MARGIN:-_MARGIN]
         plain, mirrored = self._locate(torch.cat([middle, middle.flip(-1)])).unflatten(0, (2, -1))
-        return (plain + mirrored * mirrored.new_tensor([-1, 1])) / 2
+        return (plain + torch.stack([-mirrored[:, 0], mirrored[:, 1]], dim=1)) / 2
 
     def freeze(self) -> None:
         self.frozen = True

@@ -6,6 +6,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from diffpalm.pixels import send
 from diffpalm.recognition.config import AugmentConfig
 from diffpalm.recognition.filters import blur, blur_matrix
 from diffpalm.recognition.orientation import orient_each
@@ -23,7 +24,7 @@ def draws_needed(config: AugmentConfig) -> int:
 
 def augment(images: Tensor, draws: Tensor, config: AugmentConfig) -> Tensor:
     """(B, C, H, W) in [-1, 1], with uniform draws (B, draws_needed) on the CPU."""
-    pose, warp, camera, shading = (2 * draws[:, : sum(_DRAWS)].to(images.device) - 1).split(_DRAWS, dim=1)
+    pose, warp, camera, shading = (2 * send(draws[:, : sum(_DRAWS)], images.device) - 1).split(_DRAWS, dim=1)
     if config.mirror:  # by a late digit of the rotation's draw, which is as good as a draw of its own
         images = orient_each(images, (draws[:, 0] * 1024).long() % 2)
     if config.turn or config.shift or config.scale or config.warp:
@@ -40,7 +41,10 @@ def augment(images: Tensor, draws: Tensor, config: AugmentConfig) -> Tensor:
     damaged = damage_draw < 2 * config.damage - 1
     sigma = torch.where(damaged & (grain < 0), _HEAVY_BLUR * (softness + 1) / 2, sigma)
     share = torch.where(damaged & (grain > 0), _HEAVY_NOISE * grain, share)
-    if len(rows := (sigma.flatten() > 0.2).nonzero()[:, 0]):  # less than that changes no pixel
+    if not images.is_cpu:  # choosing rows would wait for the device
+        blurred = blur(images, blur_matrix(images.shape[-1], sigma[:, :, 0, 0]))
+        images = torch.where(sigma > 0.2, blurred, images)
+    elif len(rows := (sigma.flatten() > 0.2).nonzero()[:, 0]):  # less than that changes no pixel
         images = images.index_copy(0, rows, blur(images[rows], blur_matrix(images.shape[-1], sigma[rows, :, 0, 0])))
     if config.noise or config.damage:
         strength = share * images[..., ::4, ::4].std((1, 2, 3), keepdim=True)

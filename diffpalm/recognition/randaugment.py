@@ -10,6 +10,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from diffpalm.pixels import send
+
 DRAWS_PER_OP = 3
 
 
@@ -20,7 +22,9 @@ def _pixel_ops() -> ModuleType:
 
 
 def _affine(images: Tensor, *entries: Tensor | float) -> Tensor:
-    columns = [torch.as_tensor(entry).to(images).flatten().expand(len(images)) for entry in entries]
+    columns = [
+        send(torch.as_tensor(entry), images.device).to(images.dtype).flatten().expand(len(images)) for entry in entries
+    ]
     grid = F.affine_grid(torch.stack(columns, dim=1).view(-1, 2, 3), list(images.shape), align_corners=False)
     return F.grid_sample(images, grid, "nearest", align_corners=False)
 
@@ -43,6 +47,18 @@ def _away_from(base: Callable[[Tensor], Tensor]) -> Callable[[Tensor, Tensor], T
     return lambda images, strength: base(images).lerp(images, 1 + 0.9 * strength).clamp(0, 1)
 
 
+def _smoothed(images: Tensor) -> Tensor:
+    """Pillow's SMOOTH filter. torchvision's would wait for a GPU, as would its autocontrast."""
+    smooth = images.clone()
+    smooth[..., 1:-1, 1:-1] = (9 * F.avg_pool2d(images, 3, 1) + 4 * images[..., 1:-1, 1:-1]) / 13
+    return smooth
+
+
+def _autocontrast(images: Tensor, _: Tensor) -> Tensor:
+    low, high = images.amin((2, 3), keepdim=True), images.amax((2, 3), keepdim=True)
+    return torch.where(high > low, (images - low) / (high - low), images)
+
+
 def _posterize(images: Tensor, strength: Tensor) -> Tensor:
     step = 2 ** (4 * strength.abs()).round()
     return ((255 * images).round() / step).floor() * step / 255
@@ -56,10 +72,10 @@ OPS: dict[str, Callable[[Tensor, Tensor], Tensor]] = {
     "brightness": _away_from(torch.zeros_like),
     "colour": _away_from(_grey),
     "contrast": _away_from(lambda images: _grey(images).mean((1, 2, 3), keepdim=True)),
-    "sharpness": _away_from(lambda images: _pixel_ops().adjust_sharpness(images, 0)),
+    "sharpness": _away_from(_smoothed),
     "posterize": _posterize,
     "solarize": lambda images, strength: torch.where(images >= 1 - strength.abs(), 1 - images, images),
-    "autocontrast": lambda images, _: _pixel_ops().autocontrast(images),
+    "autocontrast": _autocontrast,
     "equalize": lambda images, _: _pixel_ops().equalize(images),
     "grey": lambda images, _: _grey(images),
 }
@@ -72,5 +88,6 @@ def rand_augment(images: Tensor, draws: Tensor, magnitude: int) -> Tensor:
         strength = torch.where(sign < 0.5, -1, 1) * ((level * magnitude).floor() + 1) / 30
         for index, op in enumerate(OPS.values()):
             if len(rows := ((choice * len(OPS)).long() == index).nonzero()[:, 0]):
-                images[rows] = op(images[rows], strength[rows].to(images.device).view(-1, 1, 1, 1))
+                rows, amounts = (send(each, images.device) for each in (rows, strength[rows]))
+                images[rows] = op(images[rows], amounts.view(-1, 1, 1, 1))
     return 2 * images - 1

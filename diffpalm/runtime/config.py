@@ -7,14 +7,20 @@ from dataclasses import dataclass
 
 from diffpalm.errors import require, require_choice
 
+_OF_A_RANK = ("RANK", "LOCAL_RANK", "MASTER_ADDR", "MASTER_PORT")
+
 
 def world_size() -> int:
     """How many ranks torchrun started: 1 without it."""
-    return int(os.environ.get("WORLD_SIZE", 1))
+    size = os.environ.get("WORLD_SIZE") or "1"
+    lacking = [name for name in _OF_A_RANK if size != "1" and not os.environ.get(name)]
+    remedy = "start the command with torchrun, or unset WORLD_SIZE"
+    require(size.isdecimal() and not lacking, f"WORLD_SIZE={size} is set without {', '.join(lacking)}: {remedy}")
+    return int(size)
 
 
 def is_main_rank() -> bool:
-    return os.environ.get("RANK", "0") == "0"
+    return world_size() == 1 or os.environ["RANK"] == "0"
 
 
 def say(*lines: object) -> None:

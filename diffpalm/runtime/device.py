@@ -2,20 +2,25 @@
 
 import atexit
 import ctypes
+import functools
 import os
 import platform
 import shutil
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
 from datetime import timedelta
 from typing import Any
 
 import torch
 import torch.distributed as dist
-from torch import Tensor, nn
+from torch import nn
 
 from diffpalm.errors import InputError, require
-from diffpalm.runtime.config import RuntimeConfig, say, world_size
+from diffpalm.runtime.cards import why_unusable
+from diffpalm.runtime.config import RuntimeConfig, note, say, world_size
+
+_MOST_COMPILATIONS = 256  # of one forward: a sweep over shapes needs one for each, and torch stops at eight
 
 
 @dataclass(frozen=True)
@@ -49,13 +54,15 @@ class Runtime:
         """
         network.to(self.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
         forward = network.forward
-        if self.dtype != torch.float32:
-            forward = torch.autocast(self.device.type, self.dtype)(forward)
         if self.compile == "true" or (self.compile == "auto" and self._repays_compiling(passes, compiles_on_cpu)):
+            require(_has_compiler(), "compile=true needs a C++ compiler: install g++, or set compile=false")
             if self.compile == "auto":
                 say("Compiling the network, which can take a minute or two. compile=false skips it.")
             torch._dynamo.config.suppress_errors = self.compile == "auto"  # a broken toolchain then runs eagerly
+            torch._dynamo.config.recompile_limit = _MOST_COMPILATIONS
             forward = torch.compile(forward, dynamic=False)
+        if self.dtype != torch.float32:  # outside the compiled code, which every network of a kind then shares
+            forward = torch.autocast(self.device.type, self.dtype)(forward)
         network.forward = forward  # type: ignore[method-assign]
 
     def loss_scaler(self) -> torch.amp.GradScaler:
@@ -64,13 +71,13 @@ class Runtime:
 
     def _repays_compiling(self, passes: float, on_cpu: bool) -> bool:
         threshold = {"cpu": 40_000 if on_cpu else None, "cuda": 2_000_000}.get(self.device.type)
-        return bool(threshold and passes / self.world >= threshold and shutil.which(os.environ.get("CXX", "c++")))
+        return bool(threshold and passes / self.world >= threshold and _has_compiler())
 
-    def total(self, *values: Tensor | float) -> list[float]:
-        """Each value summed over the ranks. Every rank waits here for the others."""
-        sums = torch.stack([torch.as_tensor(value, dtype=torch.float32, device=self.device) for value in values])
+    def total(self, *values: float) -> list[float]:
+        """Each value summed over the ranks. Every rank waits here for the others, and none for its device."""
+        sums = torch.tensor(values, dtype=torch.float64)
         if self.world > 1:
-            dist.all_reduce(sums)
+            dist.all_reduce(sums, group=_hosts())
         return sums.tolist()
 
     def on_main[Result](self, work: Callable[[], Result]) -> Result:
@@ -83,7 +90,7 @@ class Runtime:
                 outcome[0] = work()
             except (InputError, OSError) as error:
                 outcome[0] = error
-        dist.broadcast_object_list(outcome)
+        dist.broadcast_object_list(outcome, group=_hosts())
         if isinstance(outcome[0], Exception):
             raise outcome[0]
         return outcome[0]
@@ -102,13 +109,38 @@ def start_runtime(config: RuntimeConfig) -> Runtime:
     _keep_freed_memory()
     if runtime.device.type == "cuda":
         torch.cuda.set_device(runtime.device)
+        torch.backends.cudnn.allow_tf32 = False  # or float32 would keep ten bits from Ampere on
     if world_size() == 1:
         return runtime
     if not dist.is_initialized():  # a sweep runs several jobs in one process
-        # Ranks wait while rank 0 decodes a dataset, which can outlast the default timeout.
-        dist.init_process_group("nccl" if runtime.device.type == "cuda" else "gloo", timeout=timedelta(hours=2))
+        dist.init_process_group("nccl" if runtime.device.type == "cuda" else "gloo")
         atexit.register(dist.destroy_process_group)
+        _hosts()
     return replace(runtime, rank=dist.get_rank(), world=dist.get_world_size())
+
+
+@functools.cache
+def _hosts() -> Any:
+    """Where ranks wait for one that decodes, screens or lags. A dead rank closes its socket, so this needs no limit."""
+    return dist.new_group(backend="gloo", timeout=timedelta(days=20))
+
+
+@contextmanager
+def own_precision() -> Iterator[None]:
+    """Around what a caller's code runs: neither its autocast nor TF32 may change our numbers."""
+    with ExitStack() as stack:
+        for kind in filter(torch.is_autocast_enabled, ("cpu", "cuda", "mps")):
+            stack.enter_context(torch.autocast(kind, enabled=False))
+        convolutions = torch.backends.cudnn.conv
+        stack.callback(setattr, convolutions, "fp32_precision", convolutions.fp32_precision)
+        convolutions.fp32_precision = "ieee"
+        yield
+
+
+def _has_compiler() -> bool:
+    return bool(
+        shutil.which(os.environ.get("CXX") or {"Linux": "g++", "Darwin": "clang++"}.get(platform.system(), "cl"))
+    )
 
 
 def _keep_freed_memory() -> None:
@@ -122,9 +154,15 @@ def _keep_freed_memory() -> None:
 def _choose_device(name: str) -> torch.device:
     alone = world_size() == 1
     require(alone or name in ("auto", "cpu", "cuda"), f"device={name} cannot serve several ranks: use cpu or cuda")
+    if name.startswith(("auto", "cuda")):
+        fault = why_unusable()
+        require(name == "auto" or not fault, f"device={name}: {fault}")
+        if fault:
+            note(f"running on the CPU: {fault}")
+            name = "cpu"
     if name == "auto":
         name = "cuda" if torch.cuda.is_available() else "mps" if alone and torch.backends.mps.is_available() else "cpu"
-    device = torch.device(f"cuda:{os.environ.get('LOCAL_RANK', 0)}" if name == "cuda" else name)
+    device = torch.device(f"cuda:{0 if alone else os.environ['LOCAL_RANK']}" if name == "cuda" else name)
     if device.type == "cuda":
         count = torch.cuda.device_count()
         require(device.index < count, f"device={device} is not available: this machine has {count} CUDA devices")

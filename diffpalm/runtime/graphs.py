@@ -39,7 +39,7 @@ class GraphedGradients:
     def __call__(self, batch: Sequence[Tensor]) -> Tensor:
         """Set each weight's gradient, and return the loss."""
         for held, new in zip(self._inputs, batch, strict=True):
-            held.copy_(new)
+            held.copy_(new.contiguous().pin_memory(), non_blocking=True)
         self._graph.replay()
         for weight, gradient in zip(self._weights, self._gradients, strict=True):
             weight.grad = gradient

@@ -18,18 +18,24 @@ def _handling(numbers: Sequence[int], handler: Any) -> Iterator[dict[int, Any]]:
 
 
 def terminating_as_interrupt() -> AbstractContextManager[object]:
-    """SIGTERM then cleans up as Ctrl-C does."""
-    return _handling([signal.SIGTERM], signal.default_int_handler)
+    """SIGTERM then cleans up as Ctrl-C does. Slurm and torchrun each send one, so later ones are ignored."""
+
+    def handle(number: int, frame: object) -> None:
+        signal.signal(number, signal.SIG_IGN)
+        raise KeyboardInterrupt
+
+    return _handling([signal.SIGTERM], handle)
 
 
 @contextmanager
 def deferred_stop() -> Iterator[Event]:
-    """Turn the first signal into a request, so that the step ends and is saved. A second acts at once."""
+    """Turn signals into a request, so that the step ends and is saved. Only a second Ctrl-C acts at once."""
     requested = Event()
 
     def handle(number: int, frame: object) -> None:
         requested.set()
-        signal.signal(number, previous[number])
+        if number == signal.SIGINT:
+            signal.signal(number, previous[number])
 
     with _handling([signal.SIGINT, signal.SIGTERM], handle) as previous:
         yield requested

@@ -35,6 +35,7 @@ class LoopConfig:
     clip: float | None
     ema: float
     save_minutes: float
+    cache: str | None = added(None)
 
     def __post_init__(self) -> None:
         require_ranges(self, seed=SEED, batch_size=(1, 65_536), minutes=POSITIVE, micro_batch=POSITIVE, lr=POSITIVE)

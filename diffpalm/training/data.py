@@ -2,20 +2,19 @@
 
 import functools
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 
-from diffpalm.artifacts.files import atomic
 from diffpalm.artifacts.lineage import Lineage
-from diffpalm.artifacts.output import SCRATCH
 from diffpalm.data.copies import without_copies
 from diffpalm.data.datasets import Palms, joint_classes
 from diffpalm.data.provenance import lineage_of, own_lineage
 from diffpalm.runtime.device import Runtime
 from diffpalm.runtime.seeding import derive_seed
+from diffpalm.training.decoding import decoded
 
 
 @dataclass
@@ -40,6 +39,7 @@ def training_data(
     shape: tuple[int, int, int],
     runtime: Runtime,
     folder: Path,
+    cache: str | None,
     validation: Sequence[Palms] = (),
     labelled: bool = True,
 ) -> Iterator[TrainingData]:
@@ -48,9 +48,8 @@ def training_data(
         (datasets, validation) if validation else zip(*(palms.hold_out(held_out) for palms in datasets), strict=True)
     )
     kept = runtime.on_main(lambda: list(map(without_copies, kept)) if labelled else kept)
-    try:
-        runtime.on_main(lambda: decode_to(folder / SCRATCH, [*training, *kept], size=shape[1], channels=shape[0]))
-        images, classes = np.load(folder / SCRATCH, mmap_mode="r"), joint_classes(training)
+    with decoded([*training, *kept], shape, runtime, folder, cache) as images:
+        classes = joint_classes(training)
         yield TrainingData(
             images=images[: len(classes)],
             classes=classes,
@@ -64,10 +63,6 @@ def training_data(
             held_out_digests=runtime.on_main(lambda: _digests(kept)),
             lineage=runtime.on_main(lambda: lineage_of([*datasets, *validation])),
         )
-    finally:
-        if runtime.is_main:  # however the run ends: people share these folders, and the file holds their palms
-            with suppress(OSError):
-                (folder / SCRATCH).unlink()
 
 
 def _digests(datasets: Sequence[Palms]) -> frozenset[bytes]:
@@ -89,16 +84,3 @@ def balanced_rows(cameras: np.ndarray) -> np.ndarray:
 @functools.lru_cache(4)
 def _shuffle(count: int, epoch: int, seed: int) -> np.ndarray:
     return np.random.default_rng(derive_seed(seed, epoch)).permutation(count)
-
-
-def decode_to(path: Path, datasets: Sequence[Palms], size: int, channels: int) -> None:
-    """Decode every image once, into one .npy file that all ranks can map."""
-    if path.exists():
-        return
-    count = sum(len(palms.paths) for palms in datasets)
-    header = {"descr": "|u1", "fortran_order": False, "shape": (count, channels, size, size)}
-    with atomic(path) as partial, partial.open("wb") as file:
-        np.lib.format.write_array_header_1_0(file, header)
-        for palms in datasets:
-            for batch in palms.batches(size, channels, f"Reading {palms.name}" if palms.paths else None):
-                file.write(batch.tobytes())

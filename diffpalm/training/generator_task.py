@@ -13,7 +13,7 @@ from diffpalm.diffusion.config import T
 from diffpalm.diffusion.generator import NO_CREASES, Generator
 from diffpalm.diffusion.losses import diffusion_loss
 from diffpalm.diffusion.noise import keyed_normal
-from diffpalm.pixels import to_grey, to_neg1_pos1
+from diffpalm.pixels import send, to_grey, to_neg1_pos1
 from diffpalm.runtime.seeding import torch_stream
 from diffpalm.training.config import DenoisingConfig, LoopConfig
 from diffpalm.training.data import TrainingData, balanced_rows, batch_indices
@@ -52,7 +52,7 @@ class GeneratorTask(Task):
 
     def forward(self, batch: Batch, progress: float) -> Tensor:
         device = next(self.parameters()).device
-        pixels, maps, cameras, keys, draws, t = (each.to(device) for each in batch)
+        pixels, maps, cameras, keys, draws, t = (send(each, device) for each in batch)
         images = to_neg1_pos1(pixels)
         clean, creases = self.augment(images, to_neg1_pos1(maps), draws)
         generator = self.network.with_looks(self.network.looks_of(images, cameras))

@@ -19,9 +19,9 @@ class Logger:
         self._scores: dict[str, float] = {}
 
     def training(self, step: int, progress: float, loss: float, lr: float) -> None:
-        self.step = step
         self._bar.set_postfix({"done": f"{progress:.0%}", "loss": loss, **self._scores}, refresh=False)
-        self._bar.update()
+        self._bar.update(step - self.step)
+        self.step = step
         self._scalars("train", {"loss": loss, "lr": lr})
 
     def validation(self, scores: dict[str, float]) -> None:

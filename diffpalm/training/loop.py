@@ -1,6 +1,7 @@
 """The one training loop: DDP, accumulation, EMA, and when to validate and save."""
 
 import functools
+import itertools
 import math
 import time
 from contextlib import closing, nullcontext
@@ -10,7 +11,6 @@ from typing import Any
 
 import torch
 from torch import Tensor, nn
-from torch.nn.parallel import DistributedDataParallel
 
 from diffpalm.artifacts.lineage import Lineage
 from diffpalm.artifacts.models import Stored, save_model
@@ -28,7 +28,18 @@ from diffpalm.training.early_stopping import EarlyStopping
 from diffpalm.training.ema import EMA
 from diffpalm.training.logger import Logger
 from diffpalm.training.optimisers import build_optimisers, learning_rate
+from diffpalm.training.ranks import average_tables, distribute
 from diffpalm.training.task import Task, Validator
+
+_LOG_STEPS = 25  # on a GPU, which the host waits for only when it logs
+
+
+def passes_of(first: int, last: int, micro_batch: int | None) -> list[tuple[int, int]]:
+    """The rows of each pass. Batch normalisation needs two images, so a last pass of one is avoided."""
+    starts = list(range(first, last, micro_batch or last - first))
+    if len(starts) > 1 and last - starts[-1] == 1 and micro_batch != 1:
+        starts[-1:] = [] if micro_batch == 2 else [starts[-1] - 1]
+    return list(itertools.pairwise([*starts, last]))
 
 
 class Trainer:
@@ -36,6 +47,7 @@ class Trainer:
         require(config.batch_size >= runtime.world, f"batch_size must be at least the {runtime.world} ranks")
         self.task, self.validator, self.config, self.steps, self.runtime = task, validator, config, steps, runtime
         task.to(runtime.device).train()
+        torch.backends.cudnn.benchmark = True  # the shapes of a step never change
         self.ema = EMA(task.network, config.ema)
         # A training step costs about three forward passes.
         passes = (math.inf if config.minutes >= 10 else 0) if config.minutes else 3 * steps * config.batch_size
@@ -61,30 +73,43 @@ class Trainer:
         if self._checkpoint.exists():
             state.load(self._checkpoint)
             say(f"Resuming from step {state.step}")
-        model = DistributedDataParallel(self.task) if runtime.world > 1 else self.task
+        model = distribute(self.task) if runtime.world > 1 else self.task
         logger = Logger(weights.parent, state.step, None if config.minutes else self.steps)
         save = functools.partial(self._save, weights, lineage, logger)
-        saved_at, started = state.seconds, None
+        saved_at, started, unlogged = state.seconds, None, []
+        log_steps = 1 if runtime.device.type == "cpu" else _LOG_STEPS
         with closing(logger), deferred_stop() as stop_requested:
             while self.progress < 1:
                 loss = self._replayed_gradients() if self._replays else self._gradients(model)
                 started = started or time.monotonic() - state.seconds  # compiling is not taken out of minutes=
                 norm = nn.utils.clip_grad_norm_(self.task.parameters(), config.clip or math.inf)
-                clock = time.monotonic() - started if runtime.is_main else 0.0
-                mean_loss, total_norm, seconds, stopping = runtime.total(loss, norm, clock, stop_requested.is_set())
-                overflowed = state.scaler.get_scale() > 1 and not math.isfinite(total_norm)  # the scale will fall
-                self._require_finite(mean_loss, 0 if overflowed else total_norm)
+                overflowed = state.scaler.get_scale() > 1 and not norm.isfinite()  # float16's scale will fall
+                unlogged.append(torch.stack([loss, torch.zeros_like(norm) if overflowed else norm]))
                 rate = self._update(skip=overflowed)
+                clock = time.monotonic() - started if runtime.is_main else 0.0
+                seconds, stopping = runtime.total(clock, stop_requested.is_set())
                 state.step, state.seconds = state.step + 1, seconds
-                logger.training(state.step, self.progress, mean_loss, rate)
-                if (early := state.early_stopping) and (state.step % early.epoch_steps == 0 or self.progress == 1):
+                saving = stopping or seconds - saved_at >= 60 * config.save_minutes
+                early = state.early_stopping
+                validating = early and (state.step % early.epoch_steps == 0 or self.progress == 1)
+                if saving or validating or self.progress == 1 or len(unlogged) == log_steps:
+                    logger.training(state.step, self.progress, self._mean_loss(unlogged), rate)
+                    unlogged.clear()
+                if early and validating:
                     state.converged = runtime.on_main(functools.partial(self._has_converged, early))
-                if self.progress < 1 and (stopping or seconds - saved_at >= 60 * config.save_minutes):
+                if self.progress < 1 and saving:
                     runtime.on_main(save)
                     saved_at = seconds
                     if stopping:
                         raise KeyboardInterrupt
             return runtime.on_main(save)
+
+    def _mean_loss(self, steps: list[Tensor]) -> float:
+        """Of the last steps, each with its loss and its gradient's norm, which must be finite."""
+        totals = self.runtime.total(*torch.stack(steps).flatten().tolist())
+        for step, values in enumerate(itertools.batched(totals, 2), self.state.step - len(steps) + 1):
+            self._require_finite(step, *values)
+        return sum(totals[::2]) / len(steps)
 
     @torch.no_grad()
     def _has_converged(self, early: EarlyStopping) -> bool:
@@ -105,15 +130,15 @@ class Trainer:
         config, runtime, state = self.config, self.runtime, self.state
         first, last = (config.batch_size * rank // runtime.world for rank in (runtime.rank, runtime.rank + 1))
         total = torch.zeros((), device=runtime.device)
-        chunk = config.micro_batch or last - first
-        for start in range(first, last, chunk):
-            stop = min(start + chunk, last)
+        for start, stop in passes_of(first, last, config.micro_batch):
             torch.manual_seed(derive_seed(config.seed, state.step, start))  # for dropout and pixel noise
             with model.no_sync() if runtime.world > 1 and stop < last else nullcontext():
                 batch = self.task.make_batch(state.step, slice(start, stop))
                 loss = model(batch, self.progress) * (stop - start) / config.batch_size
                 state.scaler.scale(loss * runtime.world).backward()  # DDP averages over ranks
             total += loss.detach()
+        if runtime.world > 1:
+            average_tables(self.task, batch)
         for optimiser in state.optimisers:
             state.scaler.unscale_(optimiser)
         return total
@@ -130,10 +155,10 @@ class Trainer:
         self.ema.update(self.task.network, self.state.step)
         return rate
 
-    def _require_finite(self, *values: float) -> None:
+    def _require_finite(self, step: int, *values: float) -> None:
         if not all(map(math.isfinite, values)):
             kept = f"{self._checkpoint} is the last good state" if self._checkpoint.exists() else "nothing was saved"
-            raise InputError(f"the loss is not finite at step {self.state.step + 1}: lower lr ({kept})")
+            raise InputError(f"the loss is not finite at step {step}: lower lr ({kept})")
 
     @torch.no_grad()
     def _save(self, weights: Path, lineage: Lineage, logger: Logger) -> dict[str, Any]:
@@ -141,7 +166,8 @@ class Trainer:
             self.task.finalise(self.ema.network)
         results = self.validator.validate(self.ema.network, logger)
         logger.validation(scores := {key: value for key, value in results.items() if isinstance(value, float)})
-        self._require_finite(*scores.values(), float(nn.utils.get_total_norm(self.task.parameters())))
+        size = float(nn.utils.get_total_norm(self.task.parameters()))
+        self._require_finite(self.state.step, size, *scores.values())
         self.state.save(self._checkpoint)
         summary = {"steps": self.state.step, "minutes": round(self.state.seconds / 60, 2), "progress": self.progress}
         if self.progress == 1 and self.state.step >= FEWEST_STEPS:

@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor
 
-from diffpalm.pixels import to_neg1_pos1
+from diffpalm.pixels import send, to_neg1_pos1
 from diffpalm.recognition.augmentation import augment
 from diffpalm.recognition.margins import MarginClassifier, quality_loss
 from diffpalm.recognition.orientation import orient_each
@@ -34,12 +34,18 @@ class RecogniserTask(Task):
         images = network.aligned(augment(to_neg1_pos1(pixels, device), batch.draws, config.augment))
         embeddings, quality = network(orient_each(images, rotations))
         margin = config.margin * min(1.0, progress / config.margin_warmup if config.margin_warmup else 1.0)
-        among = None if batch.sampled_classes is None else batch.sampled_classes.to(device)
-        loss, accuracy, certainty = self.classifier(embeddings, labels.to(device), margin, among)
+        among = None if batch.sampled_classes is None else send(batch.sampled_classes, device)
+        loss, accuracy, certainty = self.classifier(embeddings, send(labels, device), margin, among)
         self.accuracy.lerp_(accuracy, 0.05)
         if network.aligner and not network.aligner.frozen:
             loss = loss + network.aligner.loss(*(to_neg1_pos1(each, device) for each in batch.aligner_pairs))
         return loss + quality_loss(quality, certainty) if network.quality else loss
+
+    def tables(self) -> list[str]:
+        return ["classifier.centres"] * (self.batches.classes > self.batches.config.sampled_classes)
+
+    def rows_used(self, batch: RecogniserBatch) -> Tensor | None:
+        return batch.sampled_classes
 
     def finalise(self, network: Recogniser) -> None:
         fit_whitening(network, self.batches)

@@ -20,6 +20,7 @@ from diffpalm.data.pair_lists import PairList
 from diffpalm.data.provenance import lineage_of, own_lineage, require_unseen
 from diffpalm.data.roi_check import open_rois
 from diffpalm.diffusion.samplers import build_sampler
+from diffpalm.errors import require
 from diffpalm.generation.config import GenerateConfig
 from diffpalm.generation.synthesis import load_capture
 from diffpalm.runtime.config import say
@@ -47,7 +48,9 @@ def train_generator(config: TrainDiffusionConfig, sampling: GenerateConfig) -> O
     start = starting_generator(config.denoising, datasets, config.init, config.loop.seed)
 
     def train(folder: Path) -> dict[str, Any]:
-        with training_data(datasets, config.held_out, start.network.shape, runtime, folder, labelled=False) as data:
+        with training_data(
+            datasets, config.held_out, start.network.shape, runtime, folder, config.loop.cache, labelled=False
+        ) as data:
             task = GeneratorTask(start.network, data, config.denoising, config.loop).to(runtime.device)
             task.fit_statistics()
             sampler = build_sampler(sampling.sampler, DENOISING_STEPS)
@@ -74,7 +77,9 @@ def distil_generator(config: DistilConfig, sampling: GenerateConfig) -> Output:
     draw_map = crease_sampler(sampling.prior, fit, sampling.gamma, derive_seed(config.loop.seed))
 
     def train(folder: Path) -> dict[str, Any]:
-        with training_data(datasets, 0, start.network.shape, runtime, folder, labelled=False) as data:
+        with training_data(
+            datasets, 0, start.network.shape, runtime, folder, config.loop.cache, labelled=False
+        ) as data:
             task = DistillationTask(start.network, data, draw_map, load_capture(sampling), config, runtime)
             task.to(runtime.device).fit_styles()
             trainer = Trainer(task, DistillationValidator(task, folder), config.loop, config.steps, runtime)
@@ -90,6 +95,8 @@ def train_recogniser(config: TrainRecogConfig, benchmarks: Sequence[PairList]) -
     datasets = open_rois(config.dataset.sources("train"))
     validation = open_rois(config.validation.sources("train", "validation.data"))
     runtime = start_runtime(config.runtime)
+    fewest = min(config.loop.micro_batch or math.inf, config.loop.batch_size // runtime.world)
+    require(fewest >= 2, "batch normalisation needs two images a pass on each rank: raise micro_batch or batch_size")
     say(*datasets, *(f"Validating on {palms}" for palms in validation))
     start = starting_recogniser(config.spec, config.init, config.loop.seed)
     for palms in (*validation, *(each.palms for each in benchmarks)):
@@ -99,7 +106,9 @@ def train_recogniser(config: TrainRecogConfig, benchmarks: Sequence[PairList]) -
     runtime.on_main(lambda: require_distinct_identities([*datasets, *validation]))
 
     def train(folder: Path) -> dict[str, Any]:
-        with training_data(datasets, config.held_out, start.network.shape, runtime, folder, validation) as data:
+        with training_data(
+            datasets, config.held_out, start.network.shape, runtime, folder, config.loop.cache, validation
+        ) as data:
             if data.held_out_digests & start.lineage.fitted:
                 data.held_out_real = False  # init learned these very palms, so they can set no threshold
             batches = RecogniserBatches(data, config.classification, config.loop)

@@ -23,6 +23,13 @@ class Task(nn.Module):
         """The batch's mean loss."""
         raise NotImplementedError
 
+    def tables(self) -> list[str]:
+        """The weights of which a step uses only `rows_used`, the same on every rank. Only those rows travel."""
+        return []
+
+    def rows_used(self, batch: Any) -> Tensor | None:
+        return None
+
     def finalise(self, network: Any) -> None:
         """Fit what needs the final weights. Runs on rank 0."""
 

@@ -188,7 +188,7 @@ def test_mixed_datasets_keep_their_labels_apart(palms, strangers, tmp_path):
         open_datasets([Source(palms), Source(strangers)]),
         Runtime(torch.device("cpu"), torch.float32, "false"),
     )
-    with training_data(datasets, 0.2, (1, 16, 16), runtime, tmp_path) as data:
+    with training_data(datasets, 0.2, (1, 16, 16), runtime, tmp_path, None) as data:
         assert np.bincount(data.classes).tolist() == [4] * 8 + [5] * 10
         assert np.bincount(data.held_out_classes).tolist() == [4, 4, 5, 5]
         assert (len(data.images), len(data.held_out_images)) == (82, 18)
