@@ -3,7 +3,7 @@ BIN := .venv/bin
 
 .PHONY: palms test lint install
 
-palms: install
+palms: .venv/core
 	$(BIN)/python -m diffpalm.generate
 
 test: install
@@ -17,10 +17,11 @@ lint: install
 
 install: .venv/installed
 
-.venv/installed: pyproject.toml
+.venv/core: pyproject.toml
 	$(PYTHON) -m venv .venv
+	$(BIN)/python -m pip install --editable .
+	touch $@
+
+.venv/installed: .venv/core
 	$(BIN)/python -m pip install --editable '.[dev]'
-# mediapipe brings a desktop OpenCV that needs libGL, and it lands on top of the headless one.
-	$(BIN)/python -m pip uninstall --quiet --yes opencv-contrib-python
-	$(BIN)/python -m pip install --quiet --force-reinstall --no-deps opencv-python-headless
 	touch $@

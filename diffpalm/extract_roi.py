@@ -28,7 +28,7 @@ class ExtractRoiConfig:
 
 
 def main(config: ExtractRoiConfig) -> Path:
-    from diffpalm.cropping.cropper import find_landmarker, open_cropper
+    from diffpalm.cropping.cropper import find_landmarker, make_cropper
     from diffpalm.cropping.folder import REJECTED, crop_photos
     from diffpalm.data.folders import find_images
 
@@ -55,8 +55,8 @@ def main(config: ExtractRoiConfig) -> Path:
             )
         output.record(**{_SOURCES: sources})
 
-    with open_cropper(landmarker, config.size) as crop:
-        output.produce(functools.partial(crop_photos, root, targets, crop, config.mirror), check=keep_sources)
+    crop = make_cropper(landmarker, config.size)
+    output.produce(functools.partial(crop_photos, root, targets, crop, config.mirror), check=keep_sources)
     folder, rejected = output.folder, read_manifest(output.folder)["rejected"]
     require(rejected < len(targets), f"no photo in {root} could be cropped: {folder / REJECTED} says why")
     reasons = f" {folder / REJECTED} says why the others were not." if rejected else ""

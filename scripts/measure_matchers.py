@@ -18,7 +18,7 @@ from diffpalm.evaluation.config import VerifyConfig
 from diffpalm.evaluation.embedding import embed_palms, ready_recogniser
 from diffpalm.evaluation.enrolment import describe
 from diffpalm.evaluation.matchers import Coded, Cosine, Matcher, Registered
-from diffpalm.evaluation.reading import open_reader
+from diffpalm.evaluation.reading import make_reader
 from diffpalm.evaluation.registered import listed_scores, ready_matcher
 from diffpalm.evaluation.search import calibration_of
 from diffpalm.evaluation.thresholds import calibrated_threshold
@@ -66,8 +66,8 @@ def accuracy(name: str, palms: Palms, matcher: str) -> None:
 def decide(pixels: np.ndarray, classes: np.ndarray) -> str:
     """Strangers accepted, owners accepted and images refused."""
     rois = [np.repeat(image, 3, axis=0).transpose(1, 2, 0).copy() for image in pixels]
-    with open_reader(VERIFY, SIDE) as read:
-        palms = describe(STORED.network, list(map(read, rois)), embed=False)
+    read = make_reader(VERIFY, SIDE)
+    palms = describe(STORED.network, list(map(read, rois)), embed=False)
     pairs = np.transpose(np.triu_indices(len(rois), 1))
     usable, accepted = ~np.isin(pairs, list(palms.rejections)).any(1), np.zeros(len(pairs), bool)
     scores = listed_scores(ready_matcher(RUNTIME.device), palms.templates, pairs[usable])

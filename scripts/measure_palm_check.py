@@ -15,7 +15,7 @@ from diffpalm.data.datasets import evenly_spaced
 from diffpalm.data.images import read_photo
 from diffpalm.data.roi_check import BACK_OF_HAND, SURE
 from diffpalm.evaluation.enrolment import NO_PALM, TOO_LITTLE_SKIN, describe
-from diffpalm.evaluation.reading import Reading, open_reader
+from diffpalm.evaluation.reading import Reading, make_reader
 from diffpalm.registration.descriptor import SIDE
 
 ROI, PHOTO, ROTATED = "an ROI", "cropped", "rotated"
@@ -31,8 +31,8 @@ def outcome(reading: Reading) -> str:
 
 
 def report(name: str, pictures: Iterable[np.ndarray], rotate: int = 0) -> None:
-    with open_reader(replace(VERIFY, rotate=rotate), SIDE) as read:
-        counts = Counter(outcome(read(picture)) for picture in pictures)
+    read = make_reader(replace(VERIFY, rotate=rotate), SIDE)
+    counts = Counter(outcome(read(picture)) for picture in pictures)
     row(name, *(f"{count:,}" for count in (counts.total(), *(counts[each] for each in OUTCOMES))))
 
 

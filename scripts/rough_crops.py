@@ -11,7 +11,7 @@ import numpy as np
 from tqdm import tqdm
 
 from diffpalm.composer import load_config
-from diffpalm.cropping.cropper import find_landmarker, open_cropper
+from diffpalm.cropping.cropper import find_landmarker, make_cropper
 from diffpalm.data.folders import find_images
 from diffpalm.data.images import read_photo, write_png
 from diffpalm.extract_roi import ExtractRoiConfig
@@ -34,14 +34,14 @@ def main() -> None:
     parser.add_argument("--seed", type=int, default=0)
     arguments = parser.parse_args()
     config = load_config("extract_roi", ExtractRoiConfig, {"data": str(arguments.photos)})
-    with open_cropper(find_landmarker(config.landmarker), config.size) as crop:
-        for number, path in enumerate(tqdm(find_images(arguments.photos), "Cropping", unit="photo", mininterval=5)):
-            photo, (frame, _, rejection) = crop(read_photo(path))
-            if frame and not rejection:
-                target = (arguments.out / path.relative_to(arguments.photos)).with_suffix(".png")
-                target.parent.mkdir(parents=True, exist_ok=True)
-                rough = rough_frame(frame, np.random.default_rng([arguments.seed, number]))
-                write_png(target, rough.cut(photo).transpose(2, 0, 1))
+    crop = make_cropper(find_landmarker(config.landmarker), config.size)
+    for number, path in enumerate(tqdm(find_images(arguments.photos), "Cropping", unit="photo", mininterval=5)):
+        photo, (frame, _, rejection) = crop(read_photo(path))
+        if frame and not rejection:
+            target = (arguments.out / path.relative_to(arguments.photos)).with_suffix(".png")
+            target.parent.mkdir(parents=True, exist_ok=True)
+            rough = rough_frame(frame, np.random.default_rng([arguments.seed, number]))
+            write_png(target, rough.cut(photo).transpose(2, 0, 1))
 
 
 if __name__ == "__main__":

@@ -20,7 +20,7 @@ from diffpalm.artifacts.lineage import Lineage
 from diffpalm.artifacts.models import Stored, save_model
 from diffpalm.artifacts.paths import ASSETS, PALM_CHECK_FILE
 from diffpalm.composer import load_config
-from diffpalm.cropping.cropper import find_landmarker, open_cropper
+from diffpalm.cropping.cropper import find_landmarker, make_cropper
 from diffpalm.data.images import read_photo
 from diffpalm.diffusion.spectrum import idct
 from diffpalm.pixels import to_bytes, to_neg1_pos1
@@ -100,12 +100,12 @@ def reframed(photo: np.ndarray, rng: np.random.Generator) -> np.ndarray:
 def rough_rois(text: str, count: int, rng: np.random.Generator) -> list[np.ndarray]:
     """About `count` crops of a set of hand photos, in grey or in one colour, and half of them well placed."""
     paths, rois = open_named(text).paths, []
-    with open_cropper(find_landmarker(os.environ.get("DIFFPALM_LANDMARKER")), SIDE) as crop:
-        for path in paths:
-            photo, (frame, _, rejection) = crop(read_photo(path))
-            for _ in range(0 if rejection or not frame else -(-count // len(paths))):
-                roi = rough_frame(frame, rng, rng.choice([0.3, 1.1])).cut(photo)
-                rois.append((roi @ rng.dirichlet([0.6, 1.2, 0.4])).round().astype(np.uint8)[None])
+    crop = make_cropper(find_landmarker(os.environ.get("DIFFPALM_LANDMARKER")), SIDE)
+    for path in paths:
+        photo, (frame, _, rejection) = crop(read_photo(path))
+        for _ in range(0 if rejection or not frame else -(-count // len(paths))):
+            roi = rough_frame(frame, rng, rng.choice([0.3, 1.1])).cut(photo)
+            rois.append((roi @ rng.dirichlet([0.6, 1.2, 0.4])).round().astype(np.uint8)[None])
     return rois
 
 

@@ -22,11 +22,11 @@ ImageLike = str | os.PathLike[str] | Image.Image | Tensor | np.ndarray
 @own_precision()
 def crop_palm(photo: ImageLike, size: int = 128, mirror: bool = False, landmarker: str | None = None) -> Tensor:
     """The ROI that `extract_roi` writes for a hand photo, as uint8 (3, size, size). If there is none it raises why."""
-    from diffpalm.cropping.cropper import find_landmarker, open_cropper
+    from diffpalm.cropping.cropper import find_landmarker, make_cropper
 
     require_range("size", size, 32, 1024)
-    with open_cropper(find_landmarker(landmarker or verify_defaults().landmarker), size) as crop:
-        cropped = crop(as_photo(photo)).unless_a_back()
+    crop = make_cropper(find_landmarker(landmarker or verify_defaults().landmarker), size)
+    cropped = crop(as_photo(photo)).unless_a_back()
     if (roi := cropped.roi(mirror)) is None:
         raise InputError(f"{name_of(photo)} cannot be cropped: {cropped.crop.rejection}")
     return torch.from_numpy(roi.copy())

@@ -1,8 +1,7 @@
 """Cropping hand photos from files: the landmarker that it needs, and many photos at a time."""
 
 import zipfile
-from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
 
@@ -10,10 +9,8 @@ import numpy as np
 
 from diffpalm.artifacts.downloads import cached_download
 from diffpalm.artifacts.paths import locate
-from diffpalm.extras import import_extra
 from diffpalm.roi.cropping import Crop, locate_palm
-from diffpalm.roi.landmarks import open_detector
-from diffpalm.roi.mediapipe_tasks import native_logs_off
+from diffpalm.roi.landmarks import Detector
 
 LANDMARKER_FILE = "hand_landmarker.task"
 LANDMARKER_URL = (
@@ -23,7 +20,6 @@ LANDMARKER_URL = (
 
 def find_landmarker(name: str | None) -> Path:
     """The file that landmarker= names, or else its maker's, fetched once."""
-    import_extra("mediapipe", "roi")
     if name:
         return locate("landmarker", name, LANDMARKER_FILE)
     return cached_download(LANDMARKER_URL, "landmarker", zipfile.is_zipfile)
@@ -50,19 +46,17 @@ class Cropped(NamedTuple):
         return self
 
 
-@contextmanager
-def open_cropper(landmarker: Path, size: int) -> Iterator[Callable[[np.ndarray], Cropped]]:
+def make_cropper(landmarker: Path, size: int) -> Callable[[np.ndarray], Cropped]:
     """A function that several threads may call: each call takes an idle detector, or opens another."""
-    with native_logs_off(), ExitStack() as detectors:
+    idle = [Detector(landmarker)]  # a bad file fails here, once
 
-        def crop(photo: np.ndarray) -> Cropped:
-            try:
-                detect = idle.pop()
-            except IndexError:
-                detect = detectors.enter_context(open_detector(landmarker))
-            cropped = Cropped(photo, locate_palm(photo, detect, size))
-            idle.append(detect)
-            return cropped
+    def crop(photo: np.ndarray) -> Cropped:
+        try:
+            detector = idle.pop()
+        except IndexError:
+            detector = Detector(landmarker)
+        cropped = Cropped(photo, locate_palm(photo, detector, size))
+        idle.append(detector)
+        return cropped
 
-        idle = [detectors.enter_context(open_detector(landmarker))]  # a bad file fails here, once
-        yield crop
+    return crop

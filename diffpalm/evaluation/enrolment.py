@@ -12,7 +12,7 @@ from diffpalm.data.images import READ_BATCH, fit_photo
 from diffpalm.data.roi_check import BACK_OF_HAND, require_upright
 from diffpalm.evaluation.config import VerifyConfig
 from diffpalm.evaluation.embedding import describe_images
-from diffpalm.evaluation.reading import Picture, Reading, open_reader
+from diffpalm.evaluation.reading import Picture, Reading, make_reader
 from diffpalm.evaluation.registered import make_templates, ready_matcher
 from diffpalm.recognition.recogniser import Recogniser
 from diffpalm.registration.descriptor import SIDE
@@ -63,11 +63,11 @@ def describe_pictures(
 ) -> Described:
     parts: list[Described] = []
     checked: dict[int, np.ndarray] = {}
-    with open_reader(config, roi_size(recogniser)) as read:
-        numbered = enumerate(map(read, tqdm(pictures, "Reading", unit="image", delay=2)))
-        for batch in itertools.batched(numbered, READ_BATCH):
-            parts.append(describe(recogniser, [reading for _, reading in batch], embed))
-            checked |= {row: found for row, (_, _, found) in batch if found is not None}
+    read = make_reader(config, roi_size(recogniser))
+    numbered = enumerate(map(read, tqdm(pictures, "Reading", unit="image", delay=2)))
+    for batch in itertools.batched(numbered, READ_BATCH):
+        parts.append(describe(recogniser, [reading for _, reading in batch], embed))
+        checked |= {row: found for row, (_, _, found) in batch if found is not None}
     palms = Described.join(parts)
     if config.check_rois and (rows := [row for row in checked if row not in palms.rejections]):
         found = np.array([checked[row] for row in rows])

@@ -1,8 +1,7 @@
 """From a picture, which may be an ROI, a hand photo or neither, to the ROI to match."""
 
 import functools
-from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -36,21 +35,19 @@ class Reading(NamedTuple):
     probabilities: np.ndarray | None = None  # the palm check's, if the picture itself was taken for an ROI
 
 
-@contextmanager
-def open_reader(config: VerifyConfig, size: int) -> Iterator[Callable[[Picture], Reading]]:
+def make_reader(config: VerifyConfig, size: int) -> Callable[[Picture], Reading]:
     """Photos are cropped to `size`."""
-    with ExitStack() as resources:
 
-        @functools.cache
-        def cropper() -> Callable[[np.ndarray], "Cropped"] | InputError:
-            from diffpalm.cropping.cropper import find_landmarker, open_cropper  # only photos need MediaPipe
+    @functools.cache
+    def cropper() -> Callable[[np.ndarray], "Cropped"] | InputError:
+        from diffpalm.cropping.cropper import find_landmarker, make_cropper  # only photos need OpenCV
 
-            try:
-                return resources.enter_context(open_cropper(find_landmarker(config.landmarker), size))
-            except InputError as error:
-                return InputError(f"{error}. If these are ROIs and not photos, set kind=roi")
+        try:
+            return make_cropper(find_landmarker(config.landmarker), size)
+        except InputError as error:
+            return InputError(f"{error}. If these are ROIs and not photos, set kind=roi")
 
-        yield lambda picture: _unmasked(_read(config, cropper, picture))
+    return lambda picture: _unmasked(_read(config, cropper, picture))
 
 
 def _unmasked(reading: Reading) -> Reading:

@@ -13,7 +13,7 @@ from diffpalm.errors import require
 from diffpalm.evaluation.config import VerifyConfig
 from diffpalm.evaluation.enrolment import Described, describe, roi_size
 from diffpalm.evaluation.gallery import Enrolled
-from diffpalm.evaluation.reading import Picture, Reading, open_reader
+from diffpalm.evaluation.reading import Picture, Reading, make_reader
 from diffpalm.evaluation.registered import matcher_calibration, ready_matcher
 from diffpalm.evaluation.thresholds import (
     Calibration,
@@ -60,9 +60,9 @@ def search(probes: Mapping[str, Picture], gallery: Enrolled, config: VerifyConfi
     require(len(gallery), "the gallery is empty")
     config = gallery.fitted(config)
     limits = choose_limits(gallery.recogniser, len(gallery), config)
-    with open_reader(config, roi_size(gallery.recogniser.network)) as read:
-        for name, picture in probes.items():
-            yield _decide(name, read(picture), gallery, limits, config)
+    read = make_reader(config, roi_size(gallery.recogniser.network))
+    for name, picture in probes.items():
+        yield _decide(name, read(picture), gallery, limits, config)
 
 
 def _decide(name: str, reading: Reading, gallery: Enrolled, limits: Limits, config: VerifyConfig) -> dict[str, Any]:

@@ -7,9 +7,9 @@ import numpy as np
 
 from diffpalm.artifacts.downloads import cached_download
 from diffpalm.artifacts.paths import locate
-from diffpalm.extras import import_extra
 from diffpalm.personalization.alignment import SIDE, TEMPLATE, Face
-from diffpalm.roi.mediapipe_tasks import native_logs_off, open_task
+from diffpalm.roi.blaze import TFLiteNetwork, detect
+from diffpalm.roi.geometry import Frame
 
 Detector = Callable[[np.ndarray], Face | None]  # uint8 RGB (H, W, 3) to its largest face
 
@@ -21,30 +21,23 @@ BLAZE_FACE_URL = (
 
 
 def blaze_face(model: str | None) -> Detector:
-    mediapipe = import_extra("mediapipe", "roi")
-    key, vision = "family.detector.model", mediapipe.tasks.vision
+    key = "family.detector.model"
     if model:
         path = locate(key, model, Path(BLAZE_FACE_URL).name)
     else:
         path = cached_download(BLAZE_FACE_URL, key, lambda file: file.read_bytes()[4:8] == b"TFL3")
-    options = vision.FaceDetectorOptions(
-        mediapipe.tasks.BaseOptions(model_asset_buffer=path.read_bytes()), min_detection_confidence=_CONFIDENCE
-    )
-    bad_model = f"{key}={path} is not a BlazeFace model"
+    network = TFLiteNetwork(path.read_bytes(), 128, f"{key}={path} is not a BlazeFace model")
 
-    def detect(image: np.ndarray) -> Face | None:
-        # Opening one takes milliseconds, and one that is still open when Python exits prints tracebacks.
-        with native_logs_off(), open_task(vision.FaceDetector, options, bad_model) as detector:
-            found = detector.detect(mediapipe.Image(mediapipe.ImageFormat.SRGB, np.ascontiguousarray(image))).detections
-        if not found:
+    def largest_face(image: np.ndarray) -> Face | None:
+        height, width = image.shape[:2]
+        view = Frame.around(complex(width - 1, height - 1) / 2, max(height, width), network.side)
+        if not (found := detect(network, view.cut(np.ascontiguousarray(image)) / 127.5 - 1, _CONFIDENCE)):
             return None
-        face = max(found, key=lambda each: each.bounding_box.width)
-        box, (height, width) = face.bounding_box, image.shape[:2]
-        start = complex(box.origin_x, box.origin_y)
-        points = np.array([complex(point.x * width, point.y * height) for point in face.keypoints[:4]])
-        return Face((start, start + complex(box.width, box.height)), points)
+        centre, size, points = max(found, key=lambda each: each.size.real)
+        places = view.to_photo(np.array([centre - size / 2, centre + size / 2, *points[:4]])) + (0.5 + 0.5j)
+        return Face((complex(places[0]), complex(places[1])), places[2:])
 
-    return detect
+    return largest_face
 
 
 def whole_image(model: str | None) -> Detector:

@@ -21,9 +21,9 @@ class Crop(NamedTuple):
     rejection: str | None = None
 
 
-def locate_palm(photo: np.ndarray, detect: Detector, size: int) -> Crop:
+def locate_palm(photo: np.ndarray, detector: Detector, size: int) -> Crop:
     """`photo` is uint8 RGB (H, W, 3). Fingertips may be out of the picture; the valleys and the square may not."""
-    hand = find_hand(photo, detect)
+    hand = find_hand(photo, detector)
     if hand is None:
         return Crop(None, rejection="no hand was found")
     valleys, left = find_valleys(photo, hand), thumb_is_left(hand)

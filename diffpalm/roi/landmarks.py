@@ -1,44 +1,55 @@
-"""MediaPipe's 21 hand landmarks, made steady and independent of how the hand is turned."""
+"""A hand's 21 landmarks by MediaPipe's networks, made steady and independent of how the hand is turned."""
 
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+import zipfile
 from pathlib import Path
 
 import cv2
 import numpy as np
 
-from diffpalm.extras import import_extra
+from diffpalm.errors import InputError, first_line
+from diffpalm.roi.blaze import TFLiteNetwork, detect
 from diffpalm.roi.geometry import Frame
-from diffpalm.roi.mediapipe_tasks import open_task
 
 WRIST = 0
 KNUCKLES = np.array([5, 9, 13, 17])  # index to little finger; each finger's next joint follows its knuckle
-_SIDE = 320
+_NETWORKS = (("hand_detector.tflite", 192), ("hand_landmarks_detector.tflite", 224))
 _CONFIDENCE = 0.4
+_MOST_HANDS = 2
+_BOXES_A_VIEW = 2.6  # the landmark network was trained on views this many palm boxes wide
+_VIEW_CENTRE, _VIEW_SIDE = 0.95, 2.9  # the same view, in lengths from the wrist to the knuckles
 
-Detector = Callable[[np.ndarray], np.ndarray | None]  # an RGB image to its largest hand's landmarks
 
+class Detector:
+    """One thread at a time may use it."""
 
-@contextmanager
-def open_detector(path: Path) -> Iterator[Detector]:
-    mediapipe = import_extra("mediapipe", "roi")
-    vision = mediapipe.tasks.vision
-    options = vision.HandLandmarkerOptions(
-        mediapipe.tasks.BaseOptions(model_asset_buffer=path.read_bytes()),
-        num_hands=2,
-        min_hand_detection_confidence=_CONFIDENCE,
-        min_hand_presence_confidence=_CONFIDENCE,
-    )
-    landmarker = open_task(vision.HandLandmarker, options, f"landmarker={path} is not a hand_landmarker.task")
+    def __init__(self, path: Path) -> None:
+        bad_model = f"landmarker={path} is not a hand_landmarker.task"
+        try:
+            with zipfile.ZipFile(path) as task:
+                self._palms, self._landmarks = (TFLiteNetwork(task.read(n), side, bad_model) for n, side in _NETWORKS)
+        except (zipfile.BadZipFile, KeyError) as error:
+            raise InputError(f"{bad_model}: {first_line(error)}") from error
 
-    def detect(image: np.ndarray) -> np.ndarray | None:
-        found = landmarker.detect(mediapipe.Image(mediapipe.ImageFormat.SRGB, np.ascontiguousarray(image)))
-        height, width = image.shape[:2]
-        hands = [np.array([p.x * width + 1j * p.y * height for p in h]) - (0.5 + 0.5j) for h in found.hand_landmarks]
-        return max(hands, key=lambda hand: abs(wrist_to_knuckles(hand)), default=None)
+    def largest_hand(self, photo: np.ndarray, centre: complex, across: complex) -> np.ndarray | None:
+        """In the square of the photo that these place."""
+        view, hands = Frame.around(centre, across, self._palms.side), []
+        for palm in detect(self._palms, view.cut(photo) / 255, _CONFIDENCE)[:_MOST_HANDS]:
+            middle, wrist, knuckle = view.to_photo(np.array([palm.centre, *palm.points[[0, 2]]]))
+            up = np.sign(knuckle - wrist) * abs(view.step) * max(palm.size.real, palm.size.imag)
+            hands.append(self.landmarks(photo, middle + up / 2, _BOXES_A_VIEW * 1j * up, both_ways=False))
+        found = (hand for hand in hands if hand is not None)
+        return max(found, key=lambda hand: abs(wrist_to_knuckles(hand)), default=None)
 
-    with landmarker:
-        yield detect
+    def landmarks(self, photo: np.ndarray, centre: complex, across: complex, both_ways: bool) -> np.ndarray | None:
+        """Of a hand that stands upright in this square. `both_ways` adds its mirror, so both hands fare alike."""
+        frame, found = Frame.around(centre, across, self._landmarks.side), []
+        view = frame.cut(photo)
+        for mirrored in (False, True)[: 1 + both_ways]:
+            places, presence, *_ = self._landmarks((cv2.flip(view, 1) if mirrored else view) / 255)
+            points = places[::3] + 1j * places[1::3] - (0.5 + 0.5j)
+            if presence[0] >= _CONFIDENCE:
+                found.append(frame.width - 1 - points.conj() if mirrored else points)
+        return frame.to_photo(np.mean(found, axis=0, dtype=complex)) if found else None
 
 
 def wrist_to_knuckles(hand: np.ndarray) -> complex:
@@ -50,30 +61,16 @@ def thumb_is_left(hand: np.ndarray) -> bool:
     return bool(((hand[KNUCKLES[-1]] - hand[KNUCKLES[0]]) / wrist_to_knuckles(hand)).imag > 0)
 
 
-def find_hand(photo: np.ndarray, detect: Detector) -> np.ndarray | None:
+def find_hand(photo: np.ndarray, detector: Detector) -> np.ndarray | None:
     """Landmarks in the photo's pixels. A hand counts only if it is found again in a view that is centred on it."""
     height, width = photo.shape[:2]
     # A margin helps with a hand that fills the frame. Other turns and zooms get more chances at a hard one.
     for across in (1.3, 1.3j, -1.8, -1j, 2.5 * 1j**0.5, 0.6):
-        view = Frame.around(complex(width - 1, height - 1) / 2, across * max(height, width), _SIDE)
-        hand = _in_view(photo, view, detect)
+        hand = detector.largest_hand(photo, complex(width - 1, height - 1) / 2, across * max(height, width))
         for _ in range(2):
-            hand = None if hand is None else _upright_average(photo, hand, detect)
+            if hand is not None:
+                up = wrist_to_knuckles(hand)
+                hand = detector.landmarks(photo, hand[WRIST] + _VIEW_CENTRE * up, _VIEW_SIDE * 1j * up, both_ways=True)
         if hand is not None:
             return hand
     return None
-
-
-def _in_view(photo: np.ndarray, frame: Frame, detect: Detector) -> np.ndarray | None:
-    hand = detect(frame.cut(photo))
-    return None if hand is None else frame.to_photo(hand)
-
-
-def _upright_average(photo: np.ndarray, hand: np.ndarray, detect: Detector) -> np.ndarray | None:
-    """Look again with the fingers up, and at the mirror of that view, so that both hands are treated alike."""
-    up = wrist_to_knuckles(hand)
-    frame = Frame.around(hand[WRIST] + 0.9 * up, 3.2j * up, _SIDE)
-    view = frame.cut(photo)
-    plain, mirrored = detect(view), detect(cv2.flip(view, 1))
-    found = [each for each in (plain, None if mirrored is None else _SIDE - 1 - mirrored.conj()) if each is not None]
-    return frame.to_photo(np.mean(found, axis=0)) if found else None

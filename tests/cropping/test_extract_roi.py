@@ -1,6 +1,5 @@
 import csv
 import shutil
-import sys
 import zipfile
 
 import numpy as np
@@ -168,8 +167,3 @@ def test_the_landmarker_is_fetched_once_and_only_if_whole(tmp_path, monkeypatch)
     cached = cropper.find_landmarker(None)
     served.unlink()
     assert cropper.find_landmarker(None) == cached
-
-
-def test_a_missing_extra_gives_the_install_line(refused, palms, monkeypatch):
-    monkeypatch.setitem(sys.modules, "mediapipe", None)
-    assert "pip install '.[roi]'" in refused("extract_roi", f"data={palms}")

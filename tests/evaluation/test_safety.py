@@ -124,7 +124,7 @@ def test_a_gallery_is_shortlisted_by_cosine(bundled, images, tmp_path):
 
 
 def test_backs_of_hands_are_refused_as_photos_and_as_crops(bundled, run, hands, shared, landmarker, tmp_path):
-    from diffpalm.cropping.cropper import open_cropper
+    from diffpalm.cropping.cropper import make_cropper
     from diffpalm.data.images import read_photo
 
     (folder := tmp_path / "photos").mkdir()
@@ -133,8 +133,8 @@ def test_backs_of_hands_are_refused_as_photos_and_as_crops(bundled, run, hands, 
         shutil.copy(path, folder)
     run("extract_roi", "data=photos", "out=rois")
     assert (tmp_path / "rois/rejected.csv").read_text().count("it shows the back of a hand") == 2
-    with open_cropper(landmarker, 128) as crop:
-        roi = torch.from_numpy(crop(read_photo(backs[0])).roi().copy())
+    crop = make_cropper(landmarker, 128)
+    roi = torch.from_numpy(crop(read_photo(backs[0])).roi().copy())
     assert bundled.compare(*backs).rejection == bundled.compare(roi, roi).rejection == "it shows the back of a hand"
     other = shared / "data/tongji/session2/00052.png"
     assert bundled.compare(folder / "00051.tiff", other) == bundled.compare("rois/00051.png", other)

@@ -41,7 +41,8 @@ def test_generating_and_matching_give_the_cpus_results(run, card, generator, rec
     run("verify", "cpu/palms/images/0000001/0001.png", "a.gallery", "shortlist=2", *ON_CARD)
     run("export", f"recogniser={recogniser}", f"data={strangers}", *ON_CARD)
     run("assess", "data=cuda/palms", f"recogniser={recogniser}", f"real={strangers}", *ON_CARD)
-    run("personalize", f"generator={generator}", f"data={strangers}", "identities=1", "steps=1", "samples=1", *ON_CARD)
+    personal = [f"family.generator={generator}", "steps=1", "samples=1", "prior_images=2"]
+    run("personalize", f"data={strangers}", "identities=1-2", *personal, *ON_CARD)
 
 
 @pytest.mark.parametrize("recipe", ["recogniser", "paper", "generator"])

@@ -1,4 +1,5 @@
 import json
+import sys
 from pathlib import Path
 
 import pytest
@@ -40,3 +41,8 @@ def test_a_raised_budget_continues_a_finished_run(run, refused, recogniser_train
     assert json.loads(Path("r/manifest.json").read_text())["settings"]["steps"] == 3
     assert Path("r/recogniser.safetensors").read_bytes() != weights
     assert "steps=3, not 2" in refused(*line, "steps=2")
+
+
+def test_a_missing_extra_gives_the_install_line(refused, palms, monkeypatch):
+    monkeypatch.setitem(sys.modules, "timm", None)
+    assert "pip install '.[features]'" in refused("train_recog", "backbone=timm/resnet18", f"data={palms}")
