@@ -18,7 +18,17 @@ from diffpalm.generation.synthesis import Pair, Synthesiser
 from diffpalm.pixels import to_bytes
 from diffpalm.runtime.device import choose_runtime, own_precision
 
-_ONLY_FOR_FOLDERS = {"generator", "out", "ids", "samples", "save_creases", "max_similarity", "avoid", "recogniser"}
+_ONLY_FOR_FOLDERS = {
+    "generator",
+    "out",
+    "ids",
+    "samples",
+    "save_creases",
+    "shard",
+    "max_similarity",
+    "avoid",
+    "recogniser",
+}
 
 
 class PalmGenerator:

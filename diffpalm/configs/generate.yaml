@@ -9,6 +9,7 @@ ids: 100                # identities; the paper uses 2000
 samples: 8              # images of each identity; the paper uses 20
 seed: 0                 # fixes every palm
 out: null               # output folder; null derives a name under runs/ from the settings
+shard: null             # pack this many identities into each tar file, as WebDataset reads them; null writes a file for each image
 
 colour: auto            # grey, or auto for what the generator makes
 cameras: null           # which of a standardised generator's training sets to imitate, such as [1,4]; null takes each in turn (bundled: [4,5,1,4,5,3])

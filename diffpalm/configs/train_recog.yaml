@@ -24,7 +24,6 @@ align: 0.6              # move each palm this share of the way to a standard pla
 local_contrast: 4.0     # σ in pixels of the local contrast normalisation; 0 turns it off
 parts: 3                # embed parts × parts overlapping windows; 1 uses the backbone's own 512-d head
 part_size: 96           # numbers in each part's embedding
-pooled: 0               # average this many patterns over each window, which forgives rough crops; 0 weighs each place apart
 views: 4                # join the embeddings of this many orientations of each image: 1, 2, 4 or 8
 whiten: 384             # directions of the embedding to whiten, fitted when training ends; 0 turns it off
 quality_head: true      # also learn to score each image's quality (CR-FIQA), which assess reports
@@ -45,7 +44,6 @@ augment:                # random changes to each training image
   blur: 0.8             # largest blur, as σ in pixels
   noise: 0.03           # strongest noise, as a share of the image's own deviation
   damage: 0.06          # share of images that are heavily blurred or noisy, so that quality_head learns of them
-  mottle: 0.0           # strongest mottling of the skin, as other lights show it, over the depth of the image's detail
   rand_ops: 0           # RandAugment's number of operations
   rand_magnitude: 4     # RandAugment's magnitude, of 30
 

@@ -16,10 +16,11 @@ from diffpalm.artifacts.records import Kind
 from diffpalm.data.checks import dataset_warnings
 from diffpalm.data.config import Source
 from diffpalm.data.folders import find_images, natural_order
-from diffpalm.data.generated import IMAGES, foreign_images
+from diffpalm.data.generated import IMAGES, foreign_images, shards_in
 from diffpalm.data.images import read_batches
 from diffpalm.data.lists import read_list
 from diffpalm.data.naming import Label, apply_rule, detect_rule
+from diffpalm.data.shards import members
 from diffpalm.errors import InputError, require
 from diffpalm.runtime.config import note
 
@@ -135,7 +136,8 @@ def open_palms(source: Source, need_identities: bool = True) -> Palms:
         if made_by and made_by[1]["command"] in GENERATING:
             root, name, manifest = made_by[0] / IMAGES, made_by[0].resolve().name, made_by[1]
             naming = "folders" if naming == "auto" else naming
-        paths = find_images(root, empty)
+        shards = shards_in(root) if manifest else []
+        paths = members(shards) if shards else find_images(root, empty)
         prefix, depth = root.resolve().name, len(root.parts)
         names = ["/".join((prefix, *path.parts[depth:])) for path in paths]
         if naming == "auto":

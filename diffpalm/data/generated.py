@@ -1,4 +1,4 @@
-"""The layout of a generated dataset: images/<identity>/<sample>.png, both numbered from 1."""
+"""The layout of a generated dataset: images/<identity>/<sample>.png, both numbered from 1, or shards of those."""
 
 import re
 from collections.abc import Iterable, Iterator
@@ -11,6 +11,10 @@ from diffpalm.artifacts.output import Output, read_manifest
 from diffpalm.errors import require
 
 IMAGES = "images"
+
+
+def shards_in(folder: Path) -> list[Path]:
+    return sorted(folder.glob("[0-9]*-[0-9]*-[0-9]*.tar"))
 
 
 def mark_of(path: Path, fingerprint: str) -> str:
@@ -49,6 +53,9 @@ class DatasetFolder:
     def image(self, identity: int, sample: int) -> Path:
         return self.root / IMAGES / f"{identity:07d}" / f"{sample:04d}.png"
 
+    def shard(self, first: int, last: int, samples: int) -> Path:
+        return self.root / IMAGES / f"{first:07d}-{last:07d}-{samples:04d}.tar"
+
     def creases(self, identity: int) -> Path:
         return self.root / "creases" / f"{identity:07d}.png"
 
@@ -69,6 +76,8 @@ class DatasetFolder:
     def require_within(self, ids: int, samples: int) -> None:
         """A rerun may ask for more than is there. Asking for less would leave a dataset larger than it claims."""
         first = min((self.root / IMAGES).glob("[0-9]*"), default=self.image(1, 1).parent)
-        for key, limit, names in (("ids", ids, self.root / IMAGES), ("samples", samples, first)):
-            most = max((int(path.stem) for path in names.glob("*") if path.stem.isdecimal()), default=0)
+        sharded = [shard.stem.split("-")[1:] for shard in shards_in(self.root / IMAGES)]
+        for place, (key, limit, folder) in enumerate((("ids", ids, self.root / IMAGES), ("samples", samples, first))):
+            names = [*(path.stem for path in folder.glob("*")), *(each[place] for each in sharded)]
+            most = max((int(name) for name in names if name.isdecimal()), default=0)
             require(most <= limit, f"out={self.root} already holds {key}={most}, more than {limit}: choose another out")

@@ -1,5 +1,6 @@
 """The one image reader and writer."""
 
+import io
 import itertools
 import os
 import re
@@ -10,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from PIL import Image, ImageOps
+from PIL import Image, ImageOps, UnidentifiedImageError
 from PIL.PngImagePlugin import PngInfo
 
 from diffpalm.artifacts.files import atomic
@@ -28,21 +29,23 @@ _MODES = {1: "L", 3: "RGB"}
 def decode_image(path: Path, mode: str, enough: int | None = None) -> Image.Image:
     """A large JPEG is decoded at a reduced scale that keeps at least `enough` pixels a side."""
     try:
-        with Image.open(path) as file:
+        with path.open("rb") as stream, Image.open(stream) as file:
             require(file.width * file.height <= MAX_PIXELS, f"it has more than {MAX_PIXELS:,} pixels")
             file.draft(None, (enough, enough) if enough else None)
             return _upright(file, mode)
     except (OSError, ValueError, SyntaxError, Image.DecompressionBombError) as error:
         require(path.suffix.lower() not in (".heic", ".heif"), f"{path} is in HEIC: export it as a JPEG or PNG")
-        raise InputError(f"{path} cannot be read as an image: {first_line(error)}") from error
+        cause = "its format is unknown" if isinstance(error, UnidentifiedImageError) else first_line(error)
+        raise InputError(f"{path} cannot be read as an image: {cause}") from error
 
 
 def _upright(image: Any, mode: str) -> Image.Image:
     require(image.mode != "F", "its pixels are floating-point, with no known range")
-    if _DEEP_COLOUR.search(str(getattr(image, "tile", ""))) and image.filename:  # Pillow keeps only its high bytes
+    if _DEEP_COLOUR.search(str(getattr(image, "tile", ""))) and image.fp:  # Pillow keeps only its high bytes
         import cv2
 
-        values = cv2.imdecode(np.fromfile(image.filename, np.uint8), cv2.IMREAD_ANYDEPTH | cv2.IMREAD_COLOR_RGB)
+        image.fp.seek(0)
+        values = cv2.imdecode(np.frombuffer(image.fp.read(), np.uint8), cv2.IMREAD_ANYDEPTH | cv2.IMREAD_COLOR_RGB)
         require(values is not None, "it is damaged")
         return _from_16_bits(np.asarray(values)).convert(mode)
     image = ImageOps.exif_transpose(image)
@@ -104,10 +107,16 @@ def has_colour(paths: Sequence[Path]) -> bool:
     return bool(np.ptp(sample, axis=1).mean() > 1)
 
 
-def write_png(path: Path, pixels: np.ndarray, mark: str | None = None) -> None:
-    """Write uint8 (C, H, W), whole or not at all. `mark` goes into a text chunk at the head of the file."""
+def png_bytes(pixels: np.ndarray, mark: str | None = None) -> bytes:
+    """Of uint8 (C, H, W). `mark` goes into a text chunk at the head of the file."""
     image, text = Image.fromarray(pixels[0] if len(pixels) == 1 else pixels.transpose(1, 2, 0)), PngInfo()
     if mark:
         text.add_text("Source", mark)
+    image.save(file := io.BytesIO(), "PNG", compress_level=1, pnginfo=text)
+    return file.getvalue()
+
+
+def write_png(path: Path, pixels: np.ndarray, mark: str | None = None) -> None:
+    """Whole or not at all."""
     with atomic(path, durable=False) as partial:
-        image.save(partial, "PNG", compress_level=1, pnginfo=text)
+        partial.write_bytes(png_bytes(pixels, mark))

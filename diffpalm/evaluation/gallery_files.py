@@ -31,7 +31,7 @@ def open_gallery(path: Path, config: VerifyConfig, runtime: Runtime) -> tuple[En
         return load_gallery(path, config, runtime), [path]
     listing, recogniser = list_pictures(str(path), "gallery", config), ready_recogniser(config.recogniser, runtime)
     choose_limits(recogniser, len(listing.entries), config)  # a missing threshold is refused before the long part
-    return enrol_once(recogniser, listing, config), [Path(entry.name) for entry in listing.entries]
+    return enrol_once(recogniser, listing, config), [each for each in listing.pictures if isinstance(each, Path)]
 
 
 def new_gallery(config: VerifyConfig, runtime: Runtime) -> Enrolled:

@@ -26,6 +26,7 @@ _MARGIN = 1 / 8  # of the side, so that two crops can lie a quarter apart
 _ROUGH_TURN, _ROUGH_SCALE = 8.0, 0.08
 _LINE_WIDTH = 3 / 128  # detail that a blur of this σ removes counts as lines
 _JPEG_BLOCK = 8
+_WARM = 0.05  # red over green, in an image that spans 2
 
 
 def canvas_side(size: int, stride: int) -> int:
@@ -115,6 +116,16 @@ class Capture:
             grey = to_grey(light)
             light = light + _compressed(grey, ranges.compression * compression.relu() * contrast) - grey
         return (2 * light - 1).clamp(-1, 1)
+
+
+def without_green_highlights(images: Tensor) -> Tensor:
+    """A highlight fades to white, and the generator can overshoot that. A camera with a green cast keeps it."""
+    if images.shape[1] == 1:
+        return images
+    red, green, blue = images.split(1, dim=1)
+    is_warm = (red - green).mean((2, 3), keepdim=True) > _WARM
+    excess = (green - red).relu() * is_warm
+    return torch.cat([red + excess, green, blue], dim=1)
 
 
 def _smooth(knots: Tensor, size: int) -> Tensor:

@@ -56,6 +56,7 @@ class GenerateConfig:
     colour: str = added("auto")
     cameras: list[int] | None = added(None)
     capture: float = added(0.0)
+    shard: int | None = added(None)
     sharing: Sharing = inline()
     runtime: RuntimeConfig = inline()
 
@@ -63,7 +64,7 @@ class GenerateConfig:
         require_choice("colour", self.colour, ("auto", "grey"))
         require(self.cameras != [], "cameras is empty")
         require_ranges(self, ids=(1, 9_999_999), samples=(1, 9_999), seed=SEED, steps=(1, T), gamma=POSITIVE)
-        require_ranges(self, capture=(0, 3), deform=(0, 10), max_similarity=COSINE, batch_size=(1, 4096))
+        require_ranges(self, capture=(0, 3), deform=(0, 10), max_similarity=COSINE, batch_size=(1, 4096), shard=(1,))
         require(self.max_similarity is not None or not self.avoid, "avoid= needs max_similarity=, such as 0.5")
 
     @property

@@ -7,14 +7,14 @@ from diffpalm.artifacts.paths import RECOGNISER_FILE
 from diffpalm.artifacts.records import digest_named
 from diffpalm.data.config import DataKeys
 from diffpalm.data.fingerprints import fingerprints
-from diffpalm.data.generated import DatasetFolder
+from diffpalm.data.generated import IMAGES, DatasetFolder, shards_in
 from diffpalm.data.roi_check import open_rois
 from diffpalm.errors import require
 from diffpalm.evaluation.embedding import ready_recogniser
 from diffpalm.generation.config import GenerateConfig
 from diffpalm.generation.screening import screen_identities
 from diffpalm.generation.synthesis import Synthesiser
-from diffpalm.generation.writing import fill_dataset, write_preview
+from diffpalm.generation.writing import fill_dataset, plan_shards, write_preview
 from diffpalm.runtime.config import note, say
 from diffpalm.runtime.device import start_runtime
 
@@ -44,10 +44,16 @@ def generate_dataset(config: GenerateConfig) -> Output:
         dataset.record_plan(ids, samples, synthesiser.lineage, dropped=dropped, crease_maps=maps)
         return kept
 
+    def finish(kept: list[int]) -> None:
+        if shards := plan_shards(dataset, kept, config):
+            for outgrown in set(shards_in(output.folder / IMAGES)) - set(shards):
+                outgrown.unlink()
+        write_preview(dataset, kept, samples, synthesiser.shape, synthesiser.crease_map)
+
     def fill(folder: Path) -> None:
-        kept, shape = runtime.on_main(plan), synthesiser.shape
+        kept = runtime.on_main(plan)
         (made,) = runtime.total(fill_dataset(dataset, synthesiser, kept))
-        runtime.on_main(lambda: write_preview(dataset, kept, samples, shape, synthesiser.crease_map))
+        runtime.on_main(lambda: finish(kept))
         dropped = f"; {ids - len(kept):,} identities dropped" if limit is not None else ""
         say(f"{len(kept):,} identities × {samples} images, {made:,.0f} of them new{dropped}")
 

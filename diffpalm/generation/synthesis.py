@@ -25,7 +25,7 @@ from diffpalm.diffusion.noise import SharedNoise
 from diffpalm.diffusion.samplers import build_sampler
 from diffpalm.diffusion.student import DistilledGenerator
 from diffpalm.errors import require
-from diffpalm.generation.capture import Capture, canvas_side
+from diffpalm.generation.capture import Capture, canvas_side, without_green_highlights
 from diffpalm.generation.config import GenerateConfig
 from diffpalm.pixels import fit_images, to_neg1_pos1
 from diffpalm.runtime.device import Runtime
@@ -113,6 +113,7 @@ class Synthesiser:
         else:
             crops = self.sampler(generator, *self.capture.cupped(creases, noise))
         images = self.capture.photograph(generator.restore(crops), noise)
+        images = without_green_highlights(images) if config.capture or config.steps == 1 else images
         require(torch.isfinite(images).all(), f"generator={config.generator} produced values that are not finite")
         return fit_images(images, self.shape)
 

@@ -13,7 +13,6 @@ from diffpalm.recognition.orientation import orient_each
 from diffpalm.recognition.randaugment import DRAWS_PER_OP, rand_augment
 
 _WARP_KNOTS = 4
-_MOTTLE_STRIDE = 2
 _HEAVY_BLUR, _HEAVY_NOISE = 5.0, 1.0
 _DRAWS = (7, 2 * _WARP_KNOTS**2, 4, 9)
 
@@ -34,8 +33,6 @@ def augment(images: Tensor, draws: Tensor, config: AugmentConfig) -> Tensor:
         gain = torch.exp(config.light * (shading.reshape(-1, 1, 3, 3) - 1) / 2)
         gain = F.interpolate(gain, images.shape[2:], mode="bilinear", align_corners=True)
         images = 2 * gain * (images / 2 + 0.5).clamp(1e-3, 1) ** torch.exp(config.light * gamma) - 1
-    if config.mottle:
-        images = images + config.mottle * _mottling(images)
     # Half of the images get no blur, and half no noise. The damaged few get much more of one or the other.
     sigma, share = config.blur * softness.clamp_min(0), config.noise * grain.clamp_min(0)
     damaged = damage_draw < 2 * config.damage - 1
@@ -67,13 +64,3 @@ def _move(images: Tensor, pose: Tensor, warp: Tensor, config: AugmentConfig) -> 
     moved = F.grid_sample(images, grid.permute(0, 2, 3, 1), padding_mode="border", align_corners=True)
     # A fifth get black where the picture ends, as crops at a photo's edge do.
     return moved.masked_fill_((grid.abs().amax(1, keepdim=True) > 1.01) & (pose[:, 6] < -0.6).view(-1, 1, 1, 1), -1)
-
-
-def _mottling(images: Tensor) -> Tensor:
-    """Blotches a few pixels wide, of random sizes and strengths. Lines outlast a change of light, and these do not."""
-    coarse = images[:, :1, ::_MOTTLE_STRIDE, ::_MOTTLE_STRIDE]
-    detail = coarse.diff(dim=-1).abs().mean((1, 2, 3), keepdim=True)
-    strength, width = torch.rand(2, len(images), 1, 1, 1, device=images.device)
-    blotches = blur(torch.randn_like(coarse), blur_matrix(coarse.shape[-1], 0.5 + 1.5 * width[..., 0, 0]))
-    blotches = blotches * (strength * detail / blotches.std((1, 2, 3), keepdim=True))
-    return F.interpolate(blotches, images.shape[2:], mode="bilinear")

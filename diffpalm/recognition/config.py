@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 from typing import Any
 
-from diffpalm.config import added
 from diffpalm.errors import SHARE, require_choice, require_ranges
 
 ORIENTATION_COUNTS = (1, 2, 4, 8)
@@ -23,11 +22,10 @@ class RecogniserSpec:
     views: int
     whiten: int
     quality_head: bool
-    pooled: int = added(0)
 
     def __post_init__(self) -> None:
         require_ranges(self, size=(32, 512), align=SHARE, local_contrast=(0, 64), parts=(1, 16), part_size=(2, 1024))
-        require_ranges(self, whiten=(0, 4096), pooled=(0, 8192))
+        require_ranges(self, whiten=(0, 4096))
         require_choice("colour", self.colour, ("grey", "rgb"))
         require_choice("views", self.views, ORIENTATION_COUNTS)
 
@@ -45,12 +43,9 @@ class AugmentConfig:
     blur: float = 0
     noise: float = 0
     damage: float = 0
-    mottle: float = added(0.0)
     rand_ops: int = 0
     rand_magnitude: int = 1
 
     def __post_init__(self) -> None:
         require_ranges(self, "augment.", turn=(0, 180), shift=SHARE, scale=SHARE, warp=SHARE, light=SHARE, noise=SHARE)
-        require_ranges(
-            self, "augment.", damage=SHARE, mottle=(0, 8), blur=(0, 16), rand_ops=(0, 16), rand_magnitude=(1, 30)
-        )
+        require_ranges(self, "augment.", damage=SHARE, blur=(0, 16), rand_ops=(0, 16), rand_magnitude=(1, 30))

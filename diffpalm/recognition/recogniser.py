@@ -20,14 +20,7 @@ def _parts_head(width: int, side: int, spec: RecogniserSpec) -> nn.Module:
     parts, norm = spec.parts, nn.BatchNorm2d(spec.part_size, affine=False)
     require(parts <= side, f"parts={parts} is more than this backbone's {side}×{side} feature map allows")
     stride = max(1, side // (parts + 1), side // parts * (side % parts == 1))
-    window = side - (parts - 1) * stride
-    if not spec.pooled:
-        return nn.Sequential(nn.Conv2d(width, spec.part_size, window, stride, bias=False), norm)
-    # Each cell names what it sees among many patterns, so their mean hardly depends on where the crop lies.
-    patterns = [nn.Conv2d(width, spec.pooled, 1, bias=False), nn.BatchNorm2d(spec.pooled), nn.ReLU(inplace=True)]
-    return nn.Sequential(
-        *patterns, nn.AvgPool2d(window, stride), nn.Conv2d(spec.pooled, spec.part_size, 1, bias=False), norm
-    )
+    return nn.Sequential(nn.Conv2d(width, spec.part_size, side - (parts - 1) * stride, stride, bias=False), norm)
 
 
 class Recogniser(Network):
@@ -42,7 +35,7 @@ class Recogniser(Network):
         self.register_buffer("blur", blur_matrix(spec.size, spec.local_contrast), persistent=False)
         with torch.no_grad():
             features = self.trunk.eval()(torch.zeros(1, *self.shape))
-            if spec.parts > 1 or spec.pooled:
+            if spec.parts > 1:
                 self.head = _parts_head(features.shape[1], features.shape[2], spec)
             self.part_shape = (spec.parts**2, self.head.eval()(features).shape[1])
         self.embedding_size = self.part_shape[0] * self.part_shape[1] * spec.views

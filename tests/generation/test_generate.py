@@ -1,6 +1,8 @@
 import hashlib
 import json
+import pickle
 import shutil
+import tarfile
 
 import filelock
 import numpy as np
@@ -13,6 +15,8 @@ import diffpalm
 from diffpalm.artifacts.paths import GENERATOR_FILE
 from diffpalm.artifacts.weights import save_weights
 from diffpalm.composer import compose
+from diffpalm.data.config import Source
+from diffpalm.data.datasets import open_palms
 
 
 @pytest.fixture
@@ -170,3 +174,26 @@ def test_the_bundled_generator_makes_skin_and_not_green():
     assert (images[:, 0] >= images[:, 1]).float().mean() > 0.999
     darker, lighter = images[0::2].mean(), images[1::2].mean()
     assert darker + 50 < lighter
+
+
+def test_shards_hold_the_same_palms_and_other_commands_read_them(
+    run, refused, generator, recogniser_training, tmp_path
+):
+    line = ["generate", f"generator={generator}", "samples=2", "batch_size=1"]
+    run(*line, "ids=5", "out=files")
+    run(*line, "ids=3", "shard=2", "out=packed")
+    first = next(tmp_path.glob("packed/images/0000001-*")).stat().st_mtime_ns
+    run(*line, "ids=5", "shard=2", "out=packed")
+    shards = sorted((tmp_path / "packed/images").iterdir())
+    assert [shard.stem[:15] for shard in shards] == ["0000001-0000002", "0000003-0000004", "0000005-0000005"]
+    assert shards[0].stat().st_mtime_ns == first
+    with tarfile.open(shards[2]) as archive:
+        assert archive.getnames() == ["0000005/0001.png", "0000005/0002.png"]
+    files, packed = (pickle.loads(pickle.dumps(open_palms(Source(tmp_path / out)))) for out in ("files", "packed"))
+    assert packed.synthetic and packed.labels == files.labels
+    assert np.array_equal(next(packed.batches(32, 1)), next(files.batches(32, 1)))
+    run(*recogniser_training, "data=packed", "steps=1", "held_out=0.4", "out=r")
+    assert "went into" in refused("evaluate", "recogniser=r", "data=files")
+    assert "already holds ids=5" in refused(*line, "ids=4", "shard=2", "out=packed")
+    shards[1].write_bytes(shards[1].read_bytes()[:700])
+    assert f"{shards[1].name} is damaged" in refused("evaluate", "data=packed")

@@ -4,7 +4,6 @@ held_out: 0.0
 align: 0.0
 local_contrast: 0.0
 parts: 1
-pooled: 0
 views: 1
 whiten: 0
 quality_head: false
