@@ -10,7 +10,6 @@ from dataclasses import replace
 from pathlib import Path
 
 from diffpalm import cli
-from diffpalm.artifacts.files import locked
 from diffpalm.composer import load_config
 from diffpalm.errors import require
 from diffpalm.evaluation.config import EnrolConfig, VerifyConfig
@@ -23,13 +22,12 @@ def main(config: EnrolConfig) -> Path:
     reading = replace(reading, **{key: value for key, value in vars(config).items() if key in vars(reading)})
 
     from diffpalm.evaluation.gallery import list_to_add
-    from diffpalm.evaluation.gallery_files import load_gallery, new_gallery, save_gallery
+    from diffpalm.evaluation.gallery_files import load_gallery, locked_gallery, new_gallery, save_gallery
     from diffpalm.runtime.device import start_runtime
 
     listing = list_to_add(config.add, config.identity, reading) if config.add else None
     runtime = start_runtime(config.runtime)
-    path.parent.mkdir(parents=True, exist_ok=True)
-    with locked(path.with_name(f".{path.name}.lock"), f"gallery={path}"):
+    with locked_gallery(path):
         before = load_gallery(path, reading, runtime) if path.exists() else new_gallery(reading, runtime)
         gallery = kept = before.without(config.removed)
         if listing:

@@ -60,6 +60,7 @@ def main(config: ExportConfig) -> Path:
     path.parent.mkdir(parents=True, exist_ok=True)
     with atomic(path) as partial, partial.open("wb") as file:
         if datasets:
+            partial.chmod(0o600)
             say(palms := datasets[0])
             identities, sessions = zip(*palms.labels, strict=True)
             network = ready_recogniser(config.recogniser, start_runtime(config.runtime)).network
@@ -74,7 +75,7 @@ def main(config: ExportConfig) -> Path:
             contents, error = export_onnx(stored.network, {key: json.dumps(value) for key, value in metadata.items()})
             file.write(contents)
             print(f"onnxruntime agrees with PyTorch to {error:.1e}")
-    print(f"Wrote {path}")
+    print(f"Wrote {path}" + ". Embeddings are biometric templates: keep it private." * bool(datasets))
     return path
 
 

@@ -18,7 +18,7 @@ from diffpalm.artifacts.records import digest_named
 from diffpalm.errors import require
 from diffpalm.evaluation.config import VerifyConfig
 
-_STATUS = {"match": 0, "no match": 1, "undecided": 1, "no palm": 3, "too little skin": 3}
+_STATUS = {"match": 0, "no match": 1, "undecided": 1, "bad input": 2, "no palm": 3, "too little skin": 3}
 
 
 def main(config: VerifyConfig) -> None:

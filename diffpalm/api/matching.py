@@ -11,6 +11,7 @@ import torch
 from torch import Tensor
 
 from diffpalm.api.images import ImageLike, as_photo, is_one_image, name_of, verify_defaults
+from diffpalm.artifacts.files import digest_files
 from diffpalm.artifacts.paths import BUNDLED
 from diffpalm.config import flat_values, typed_config
 from diffpalm.data.images import fit_photo
@@ -18,7 +19,7 @@ from diffpalm.errors import require
 from diffpalm.evaluation.config import VerifyConfig
 from diffpalm.evaluation.embedding import embed_images, ready_recogniser
 from diffpalm.evaluation.gallery import Enrolled, Entry, Listing, enrol_once, list_pictures, list_to_add
-from diffpalm.evaluation.gallery_files import load_gallery, new_gallery, save_gallery
+from diffpalm.evaluation.gallery_files import load_gallery, locked_gallery, new_gallery, save_gallery
 from diffpalm.evaluation.search import calibration_of, search
 from diffpalm.evaluation.thresholds import calibrated_threshold
 from diffpalm.runtime.config import RuntimeConfig
@@ -107,6 +108,7 @@ class Gallery:
         self._enrolled: Enrolled = (
             load_gallery(Path(path).expanduser(), config, runtime) if path else new_gallery(config, runtime)
         )
+        self._versions = {digest_files([Path(path).expanduser()])} if path else set()
 
     def __len__(self) -> int:
         return len(self._enrolled)
@@ -128,7 +130,8 @@ class Gallery:
             listed: list[Any] = [images] if is_one_image(images) else list(cast(Iterable[ImageLike], images))
             require(listed, "there are no images to add")
             entries = [Entry(f"{name_of(each)} ({number})", str(identity)) for number, each in enumerate(listed, 1)]
-            listing = Listing([Path(e) if isinstance(e, str | os.PathLike) else as_photo(e) for e in listed], entries)
+            pictures = [Path(each) if isinstance(each, str | os.PathLike) else as_photo(each) for each in listed]
+            listing = Listing(pictures, entries, identity=str(identity))
         enrolled, rejections = self._enrolled.extended(listing, self._config)
         reasons = {name: each.reason for name, each in rejections.items()}
         require(len(reasons) < len(listing.entries), f"nothing could be enrolled: {next(iter(reasons.values()), '')}")
@@ -145,8 +148,13 @@ class Gallery:
         return result
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """To a file that ends in .gallery, which only its owner can read."""
-        save_gallery(Path(path).expanduser(), self._enrolled)
+        """To a file that ends in .gallery, which only its owner can read. It replaces only what it read or wrote."""
+        file = Path(path).expanduser()
+        with locked_gallery(file):
+            cause = f"{file} holds another gallery, or has changed since it was read: delete it, or choose another name"
+            require(not file.exists() or digest_files([file]) in self._versions, cause)
+            save_gallery(file, self._enrolled)
+            self._versions.add(digest_files([file]))
 
 
 def load_recogniser(

@@ -177,6 +177,8 @@ class Output:
 
 
 def _difference(key: str, before: Any, now: Any) -> str:
+    if key == "recogniser" and dict in (type(before), type(now)):
+        return "other recognisers"
     if isinstance(before, dict) and isinstance(now, dict):
         inner = next((name for name in now | before if before.get(name) != now.get(name)), None)
         if inner is not None:

@@ -37,7 +37,7 @@ class FailureFiles:
 
     def __init__(self) -> None:
         self._rows: dict[str, list[tuple[str, ...]]] = {name: [("dataset", *top)] for name, top in _HEADERS.items()}
-        self._pictured: list[tuple[str, list[tuple[float, np.ndarray]]]] = []
+        self._pictured: list[tuple[str, list[tuple[str, np.ndarray]]]] = []
 
     def add(self, trial: Trial, pairs: Pairs, result: Verification) -> None:
         metrics, found = result.metrics, {"roc.csv": _roc(result)}
@@ -65,18 +65,22 @@ class FailureFiles:
         if not (palms := trial.palms):
             return
         for kind, worst in kinds.items():
-            pairs = ((score, next(palms.take(rows).batches(128, 3))) for score, *rows in worst[:_PICTURED])
-            shown = [(score, np.hstack(list(images.transpose(0, 2, 3, 1)))) for score, images in pairs]
+            shown = []
+            for score, *rows in worst[:_PICTURED]:
+                images = next(palms.take(rows).batches(128, 3)).transpose(0, 2, 3, 1)
+                caption = "\n".join([f"{score:.3f}", *(trial.images[row][-32:] for row in rows)])
+                shown.append((caption, np.hstack(list(images))))
             self._pictured.append((f"{trial.name}: {kind}", shown))
 
     def _figure(self) -> Figure:
-        figure = Figure((2.4 * _PICTURED, 0.4 + 1.7 * len(self._pictured)), layout="constrained")
+        figure = Figure((2.4 * _PICTURED, 0.4 + 2.1 * len(self._pictured)), layout="constrained")
         figure.suptitle("These are the test images themselves. If they are real palms, keep this picture private.")
         strips = figure.subfigures(len(self._pictured), squeeze=False).flat
         for strip, (title, shown) in zip(strips, self._pictured, strict=True):
             strip.suptitle(title, parse_math=False, fontsize="medium")
-            for column, (score, pixels) in enumerate(shown, 1):
-                axes = strip.add_subplot(1, _PICTURED, column, xticks=[], yticks=[], xlabel=f"{score:.3f}")
+            for column, (caption, pixels) in enumerate(shown, 1):
+                axes = strip.add_subplot(1, _PICTURED, column, xticks=[], yticks=[])
+                axes.set_xlabel(caption, parse_math=False, fontsize="small")
                 axes.imshow(pixels)
         return figure
 

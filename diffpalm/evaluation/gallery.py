@@ -31,6 +31,7 @@ class Listing(NamedTuple):
     entries: Sequence[Entry]
     is_search: bool = True  # and not one comparison
     mirror: bool | None = None  # how extract_roi cut them, if it did
+    identity: str | None = None  # of them all, as the user typed it
 
 
 @dataclass(frozen=True, repr=False)
@@ -57,8 +58,15 @@ class Enrolled:
         matcher = "cosine" if self.cosine_only else config.matcher
         return replace(config, mirror=self.mirror, matcher=matcher, recogniser=self.recogniser_name)
 
-    def without(self, identities: Collection[str]) -> "Enrolled":
-        unknown = set(identities) - {entry.identity for entry in self.entries}
+    def named(self, typed: str) -> str:
+        """The palm that a typed name means. Naming rules read the folder 0261 as 261."""
+        known = {entry.identity for entry in self.entries}
+        alike = [name for name in known if typed.isdecimal() and name.isdecimal() and int(name) == int(typed)]
+        return alike[0] if len(alike) == 1 else typed
+
+    def without(self, typed: Collection[str]) -> "Enrolled":
+        identities = set(map(self.named, typed))
+        unknown = identities - {entry.identity for entry in self.entries}
         require(not unknown, f"the gallery has no palm named {', '.join(sorted(unknown))}")
         return self._take([row for row, entry in enumerate(self.entries) if entry.identity not in identities])
 
@@ -68,11 +76,13 @@ class Enrolled:
             return replace(self, mirror=not self.mirror).extended(listing, config)
         cause = f"extract_roi cut {listing.entries[0].name} with another mirror= than this gallery's"
         require(listing.mirror in (None, self.mirror), cause)
+        typed = listing.identity and self.named(listing.identity)
         owners, pictures, entries = {entry.digest: entry for entry in self.entries}, [], []
         for picture, listed in zip(listing.pictures, listing.entries, strict=True):
-            entry = listed._replace(digest=_digest(picture))
+            entry = Entry(listed.name, typed or listed.identity, _digest(picture))
             owner = owners.setdefault(entry.digest, entry)
-            require(owner.identity == entry.identity, f"{entry.name} is {owner.name}, enrolled as {owner.identity}")
+            cause = f"{entry.name} cannot be {entry.identity}: that picture is enrolled as {owner.identity}"
+            require(owner.identity == entry.identity, cause)
             if owner is entry:
                 pictures.append(picture)
                 entries.append(entry)
@@ -104,7 +114,7 @@ def list_pictures(name: str, key: str, config: VerifyConfig, need_identities: bo
 def list_to_add(name: str, identity: str | None, config: VerifyConfig) -> Listing:
     listing = list_pictures(name, "add", config, need_identities=not identity)
     require(identity or listing.is_search, f"{name} is one image: set identity= to the name of its palm")
-    return listing._replace(entries=[entry._replace(identity=identity or entry.identity) for entry in listing.entries])
+    return listing._replace(identity=identity)
 
 
 def enrol_once(recogniser: Stored[Recogniser], listing: Listing, config: VerifyConfig) -> Enrolled:

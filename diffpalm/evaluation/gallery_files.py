@@ -1,12 +1,13 @@
 """A gallery as a file, and whatever else gallery= can name."""
 
 import json
-from contextlib import suppress
+from contextlib import AbstractContextManager, suppress
 from pathlib import Path
 
 import numpy as np
 import torch
 
+from diffpalm.artifacts.files import locked
 from diffpalm.artifacts.paths import BUNDLED, GALLERY_SUFFIX, RECOGNISER_FILE
 from diffpalm.artifacts.records import Kind, digest_named
 from diffpalm.artifacts.weights import load_weights, save_weights
@@ -39,8 +40,14 @@ def new_gallery(config: VerifyConfig, runtime: Runtime) -> Enrolled:
     return Enrolled(recogniser, config.recogniser, bool(config.mirror), cosine_only=config.matcher == "cosine")
 
 
-def save_gallery(path: Path, gallery: Enrolled) -> None:
+def locked_gallery(path: Path) -> AbstractContextManager[None]:
+    """Around reading a gallery and saving it again."""
     require(path.suffix.lower() == GALLERY_SUFFIX, f"{path} must end in {GALLERY_SUFFIX}")
+    path.parent.mkdir(parents=True, exist_ok=True)
+    return locked(path.with_name(f".{path.name}.lock"), f"gallery={path}")
+
+
+def save_gallery(path: Path, gallery: Enrolled) -> None:
     name, (_, templates, embeddings) = gallery.recogniser_name, gallery.palms
     tensors = templates._asdict() if templates else {}
     if embeddings is not None:
@@ -54,7 +61,6 @@ def save_gallery(path: Path, gallery: Enrolled) -> None:
         "matcher_digest": None if gallery.cosine_only else matcher_digest(),
         "mirror": gallery.mirror,
     }
-    path.parent.mkdir(parents=True, exist_ok=True)
     save_weights(path, Kind.GALLERY, tensors, private=True, **record)
 
 
@@ -65,7 +71,7 @@ def load_gallery(path: Path, config: VerifyConfig, runtime: Runtime) -> Enrolled
         return _exported(path, config, runtime)
     tensors, record = load_weights(path, Kind.GALLERY)
     names = [config.recogniser, *[record["recogniser"]] * (config.recogniser == BUNDLED)]
-    name = _maker(path, record["recogniser_digest"], names, f"recogniser={record['recogniser']}")
+    name = _maker(path, record["recogniser_digest"], names, f"recogniser={record['recogniser']} as it then was")
     cause = f"{path} was enrolled by another version of the registered matcher: enrol its pictures into a new gallery"
     require(record["matcher_digest"] in (None, matcher_digest()), cause)
     recogniser, templates, embeddings = ready_recogniser(name, runtime), None, None
@@ -95,4 +101,4 @@ def _maker(path: Path, digest: str, names: list[str], maker: str) -> str:
         with suppress(InputError):
             if digest_named("recogniser", name, RECOGNISER_FILE) == digest:
                 return name
-    raise InputError(f"{path} was made with {maker}: set recogniser= to those very weights, or enrol again")
+    raise InputError(f"{path} was made with {maker}: set recogniser= to a copy of those weights, or make a new file")

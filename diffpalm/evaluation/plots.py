@@ -61,7 +61,9 @@ def _draw_det(axes: Axes, results: dict[str, Verification]) -> None:
 
 def _label(axes: Axes, results: dict[str, Verification]) -> None:
     axes.grid(True, alpha=0.3)
-    for text in axes.legend(axes.lines, list(results), loc="best").get_texts():
+    names = [name + " (no errors)" * (result.metrics["eer"] == 0) for name, result in results.items()]
+    axes.set_ylim(top=min(axes.get_ylim()[1], 1.003))
+    for text in axes.legend(axes.lines, names, loc="best").get_texts():
         text.set_parse_math(False)
 
 

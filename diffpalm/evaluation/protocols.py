@@ -1,5 +1,6 @@
 """Which pairs of a test set count, and which of its images make the gallery."""
 
+import re
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
@@ -10,8 +11,9 @@ from diffpalm.data.copies import without_copies
 from diffpalm.data.datasets import Palms, places_in_class
 from diffpalm.data.folders import natural_order
 from diffpalm.data.naming import Label
-from diffpalm.errors import require
+from diffpalm.errors import InputError, require
 from diffpalm.evaluation.config import EvaluateConfig
+from diffpalm.runtime.config import note
 
 _MOST_IMAGES = 300_000
 
@@ -19,7 +21,12 @@ _MOST_IMAGES = 300_000
 def open_test_sets(config: EvaluateConfig, open_sets: Callable[[Sequence[Source]], list[Palms]]) -> list[Palms]:
     datasets = open_sets(config.dataset.sources("test"))
     if config.gallery:
-        datasets = list(map(_with_gallery, datasets, open_sets(config.galleries)))
+        try:
+            galleries = open_sets(config.galleries)
+        except InputError as error:
+            turned = "rotate= turns data= and gallery= alike, so turn one set's files"
+            raise InputError(re.sub(r"set rotate=\S+", turned, str(error))) from error
+        datasets = list(map(_with_gallery, datasets, galleries))
     return list(map(without_copies, datasets))
 
 
@@ -30,6 +37,7 @@ def _with_gallery(probes: Palms, gallery: Palms) -> Palms:
     require(gallery.manifest == probes.manifest, f"{both} must both be real, or come from one generated dataset")
     sides = {"gallery": gallery, "probe": probes}
     labels = [Label(label.identity, side) for side, palms in sides.items() for label in palms.labels]
+    note(f"the {len(gallery.paths):,} images of gallery={gallery.name} are counted with {probes.name}")
     return replace(probes, paths=gallery.paths + probes.paths, labels=labels, foreign=gallery.foreign | probes.foreign)
 
 

@@ -9,7 +9,7 @@ import torch
 from diffpalm.artifacts.models import Stored
 from diffpalm.artifacts.paths import BUNDLED
 from diffpalm.data.roi_check import SURE
-from diffpalm.errors import require
+from diffpalm.errors import InputError, require
 from diffpalm.evaluation.config import VerifyConfig
 from diffpalm.evaluation.enrolment import Described, describe, roi_size
 from diffpalm.evaluation.gallery import Enrolled
@@ -26,6 +26,7 @@ from diffpalm.recognition.recogniser import Recogniser
 
 _MIRRORED = "The probe's mirror image matches. If the camera mirrors its pictures, as for selfies, flip it back."
 _COSINE = "A cosine also counts what two images share apart from skin, such as a mask or a stamp."
+_ANY_CAMERA = "This threshold holds on any camera, and turns most owners away: adapt or calibrate sets one for yours."
 _BARE_THRESHOLD = "threshold= was taken for a cosine: add matcher=registered if it is that matcher's."
 _OWN_RECOGNISER = "recogniser= only shortlists a large gallery: add matcher=cosine to score with it."
 _PER_CANDIDATE, _LEAST_REGISTERED = 4, 48  # of the shortlist, those whose coarse descriptors agree best
@@ -56,21 +57,27 @@ def choose_limits(stored: Stored[Recogniser], size: int, config: VerifyConfig) -
 
 
 def search(probes: Mapping[str, Picture], gallery: Enrolled, config: VerifyConfig) -> Iterator[dict[str, Any]]:
-    """A result for each named probe. docs/photos.md describes the fields."""
+    """A result for each named probe. docs/photos.md describes the fields. Among several, a bad one stops no other."""
     require(len(gallery), "the gallery is empty")
     config = gallery.fitted(config)
     limits = choose_limits(gallery.recogniser, len(gallery), config)
     read = make_reader(config, roi_size(gallery.recogniser.network))
     for name, picture in probes.items():
-        yield _decide(name, read(picture), gallery, limits, config)
+        try:
+            yield _decide(name, read(picture), gallery, limits, config)
+        except InputError as error:
+            if len(probes) == 1:
+                raise
+            yield {"decision": "bad input", "match": False, "score": None, "rejected": {name: str(error)}}
 
 
 def _decide(name: str, reading: Reading, gallery: Enrolled, limits: Limits, config: VerifyConfig) -> dict[str, Any]:
     embed = config.chosen_matcher == "cosine" or len(gallery) > config.shortlist
     probe = describe(gallery.recogniser.network, [reading], embed)
     if config.check_rois and not probe.rejections and reading.probabilities is not None:
-        upright = reading.probabilities[1:4].max() <= SURE
-        require(upright, f"the fingers do not point up in {name}: turn it as the gallery lies")
+        turns = 1 + int(reading.probabilities[1:4].argmax())
+        remedy = f"turn it, or set rotate={(config.rotate + 90 * turns) % 360}"
+        require(reading.probabilities[turns] <= SURE, f"the fingers do not point up in {name}: {remedy}")
     threshold, far, least, note = limits
     candidates = _candidates(probe, gallery, threshold, config)
     score, match = (candidates[0]["score"], candidates[0]["match"]) if candidates else (None, False)
@@ -99,7 +106,9 @@ def _decide(name: str, reading: Reading, gallery: Enrolled, limits: Limits, conf
     if gallery.is_search:
         result |= {"identity": candidates[0]["identity"] if match else None, "candidates": candidates}
         result["far_of_search"] = far and float(f"{far * len(gallery):.6g}")
-    notes = [_MIRRORED * mirrored, note, *_about_the_matcher(config)]
+    is_strict = config.chosen_matcher == "cosine" and far and not match
+    is_strict = is_strict and "measured_on" in calibration_of(gallery.recogniser, "cosine")
+    notes = [_MIRRORED * mirrored, _ANY_CAMERA * bool(is_strict), note, *_about_the_matcher(config)]
     return result | ({"note": " ".join(filter(None, notes))} if any(notes) else {})
 
 

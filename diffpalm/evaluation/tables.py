@@ -10,12 +10,12 @@ from diffpalm.metrics.verification import FMR_KEYS, RATE_KEYS, TAR_KEYS
 TITLES = {key: key.upper().replace("1E", "1e") for key in (*RATE_KEYS, *RANK_KEYS, *FNIR_KEYS, "fdr")}
 TITLES |= {key: f"Rank-{rank}" for key, rank in RANK_KEYS.items()} | {"accuracy": "Fold accuracy"}
 LEGEND = (
-    "EER is the error rate at which false accepts equal false rejects. TAR@1e-4 is the share of one palm's pairs that "
-    "are accepted when 1 in 10,000 of strangers' pairs is; it needs that many."
+    "EER is the error rate at which false accepts equal false rejects. TAR@1e-3 is the share of one palm's pairs that "
+    "are accepted when 1 in 1,000 of strangers' pairs is, and so on; it is missing where there are fewer such pairs."
 )
 IDENTIFICATION_LEGEND = (
-    "Rank-k is the share of probes whose palm is among the best k. FNIR@1e-2 is the share not named first and above "
-    "the threshold that 1 in 100 unenrolled probes passes."
+    "Rank-k is the share of probes whose palm is among the best k. FNIR@1e-1 is the share not named first and above "
+    "the threshold that 1 in 10 unenrolled probes passes, and so on."
 )
 _OTHER_LEGEND = (
     "FMR100 and FMR1000 are the false reject rates at 1 stranger in 100 and in 1,000. Rank-1 is the share of images "

@@ -30,6 +30,8 @@ def rois(tmp_path_factory):
 @pytest.mark.parametrize("rotate", [90, 180, 270])
 def test_rotated_rois_are_refused_with_the_rotation_that_fits(run, refused, rois, tmp_path, rotate):
     assert f"set rotate={rotate} " in refused("evaluate", f"data={rois / str(rotate)}")
+    both = f"data=[{rois / '0'},{rois / str(rotate)}]"
+    assert f"set rotate=[0,{rotate}] " in refused("evaluate", both)
     assert "set rotate=0 " in refused("evaluate", f"data={rois / '0'}", f"rotate={rotate}")
     run("evaluate", f"data={rois / str(rotate)}", f"rotate={rotate}", "out=turned")
     run("evaluate", f"data={rois / '0'}", "out=upright")

@@ -98,6 +98,9 @@ def test_a_gallery_from_python(verify, photos, rois):
         gallery.add(0 * pixels, "eve")
     gallery.remove("palm0")
     gallery.save("people.gallery")
+    gallery.save("people.gallery")
+    with pytest.raises(diffpalm.InputError, match="holds another gallery"):
+        diffpalm.Gallery().save("people.gallery")
     assert diffpalm.Gallery("people.gallery").identities == ["palm1", "palm2", "dee"]
     found = gallery.search(rois / "palm3/1.png")
     assert found["identity"] == "dee" and found == verify(rois / "palm3/1.png", "people.gallery")[1]
@@ -113,3 +116,19 @@ def test_calibrate_gives_thresholds_to_weights_that_have_none(run, refused, reco
     run("evaluate", "recogniser=c", f"data={many_palms}", "allow_seen=true", "resamples=0", "out=e")
     exact = json.loads(Path("e/metrics.json").read_text())["datasets"]["many"]["thresholds"]["tar@1e-3"]
     assert exact < diffpalm.load_recogniser("c").threshold(1e-3) < 1
+
+
+def test_a_typed_number_finds_its_palm_however_it_is_padded(rois):
+    gallery = diffpalm.Gallery()
+    gallery.add(rois / "palm0/0.png", "261")
+    gallery.add(rois / "palm0/1.png", "0261")
+    assert gallery.identities == ["261"]
+    gallery.remove("00261")
+    assert not len(gallery)
+
+
+def test_a_bad_probe_costs_the_others_nothing(verify, photos, rois):
+    probes = shutil.copytree(rois / "palm1", Path("probes"))
+    (probes / "0.png").write_text("cut short")
+    status, (bad, good) = verify(probes, photos)
+    assert (status, bad["decision"], good["identity"]) == (2, "bad input", "palm1")
