@@ -149,20 +149,19 @@ def test_help_explains_every_key(command, run, capsys):
 
 @pytest.mark.parametrize("command", COMMANDS)
 def test_a_typo_is_answered_before_torch_is_imported(command):
+    key = {"clean": "data", "enrol": "gallery"}.get(command, "out")
     line = [
         sys.executable,
         "-X",
         "importtime",
         "-m",
         f"diffpalm.{command}",
-        "dataa=x" if command == "clean" else "outt=x",
+        f"{key}{key[-1]}=x",
     ]
     result = subprocess.run(line, capture_output=True, text=True)
     assert result.returncode == 2
     assert [text for text in result.stderr.splitlines() if not text.startswith("import time")] == [
-        "error: unknown key dataa: did you mean data?"
-        if command == "clean"
-        else "error: unknown key outt: did you mean out?"
+        f"error: unknown key {key}{key[-1]}: did you mean {key}?"
     ]
     assert not re.search(r"\| +(torch|numpy)$", result.stderr, re.MULTILINE)
 

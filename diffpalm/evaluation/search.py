@@ -26,7 +26,7 @@ from diffpalm.recognition.recogniser import Recogniser
 
 _MIRRORED = "The probe's mirror image matches. If the camera mirrors its pictures, as for selfies, flip it back."
 _COSINE = "A cosine also counts what two images share apart from skin, such as a mask or a stamp."
-_ANY_CAMERA = "This threshold holds on any camera, and turns most owners away: adapt or calibrate sets one for yours."
+_ANY_CAMERA = "This threshold holds on any camera, and turns many owners away: adapt or calibrate sets one for yours."
 _BARE_THRESHOLD = "threshold= was taken for a cosine: add matcher=registered if it is that matcher's."
 _OWN_RECOGNISER = "recogniser= only shortlists a large gallery: add matcher=cosine to score with it."
 _PER_CANDIDATE, _LEAST_REGISTERED = 4, 48  # of the shortlist, those whose coarse descriptors agree best

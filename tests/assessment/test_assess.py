@@ -66,8 +66,16 @@ def test_faulty_sets_score_worse_side_by_side(run, generated, tmp_path, capsys):
     assert all(text in printed for text in ("Many identities look alike", "Identities drift", "Samples do not vary"))
 
 
-def test_the_audit_finds_planted_palms_and_the_page_hides_them(run, generated, shared, tmp_path):
-    tongji = shared / "data" / "tongji"
+@pytest.fixture(scope="module")
+def few_of_tongji(shared, tmp_path_factory):
+    """Two images a session of each palm, where the whole has ten."""
+    folder = tmp_path_factory.mktemp("few") / "tongji"
+    shutil.copytree(shared / "data" / "tongji", folder, ignore=shutil.ignore_patterns("*[1-46-9].png"))
+    return folder
+
+
+def test_the_audit_finds_planted_palms_and_the_page_hides_them(run, generated, few_of_tongji, tmp_path):
+    tongji = few_of_tongji
     control = [f"real={tongji}", "identities=1-40", "unseen_identities=301-360"]
     shutil.copytree(generated, tmp_path / "planted")
     changes = {
@@ -95,8 +103,10 @@ def test_the_audit_finds_planted_palms_and_the_page_hides_them(run, generated, s
     assert "not shown" not in (tmp_path / "b" / "report.html").read_text("utf-8")
 
 
-def test_real_strangers_are_as_realistic_as_the_other_half_and_textures_are_not(run, shared, strangers, tmp_path):
-    tongji = shared / "data" / "tongji"
+def test_real_strangers_are_as_realistic_as_the_other_half_and_textures_are_not(
+    run, few_of_tongji, strangers, tmp_path
+):
+    tongji = few_of_tongji
     lines = [f"{tongji}/session1/{10 * palm:05d}.png {palm}" for palm in range(301, 321)]
     (tmp_path / "others.txt").write_text("\n".join(lines))
     run("assess", f"data=[others.txt,{strangers}]", f"real={tongji}", "identities=1-40", "out=a")
@@ -229,7 +239,7 @@ def test_the_page_fits_a_browser_and_names_stay_text(run, strangers, palms, tmp_
 def test_generate_drops_identities_near_real_palms_or_each_other(run, generated, tmp_path):
     for identity in ("0000002", "0000005"):
         shutil.copytree(generated / "images" / identity, tmp_path / "real" / identity)
-    command = ["generate", "samples=1", "max_similarity=0.7", "avoid=real", "out=s"]
+    command = ["generate", "samples=1", "capture=0", "max_similarity=0.7", "avoid=real", "out=s"]
     run(*command, "ids=3")
     run(*command, "ids=6")
     assert json.loads((tmp_path / "s" / "manifest.json").read_text())["dropped"] == [2, 5]

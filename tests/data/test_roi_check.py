@@ -17,7 +17,7 @@ def rois(tmp_path_factory):
     import diffpalm
 
     folder = tmp_path_factory.mktemp("rois")
-    for identity, samples in enumerate(diffpalm.load_generator(seed=11, prior="joint").generate(6, 2)):
+    for identity, samples in enumerate(diffpalm.load_generator(seed=11, prior="joint", colour="grey").generate(6, 2)):
         for sample, image in enumerate(samples):
             for turns in range(4):
                 (path := folder / str(90 * turns) / f"palm{identity}" / f"{sample}.png").parent.mkdir(

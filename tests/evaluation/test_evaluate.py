@@ -26,7 +26,12 @@ def test_a_trained_recogniser_tells_strangers_apart(run, recogniser, strangers, 
     assert found["mean"]["eer"] == found["datasets"]["strangers"]["eer"] < 0.05
     assert found["mean"]["tar@1e-3"] > 0.8
     assert found["mean"]["tar@1e-6"] is None
-    assert {path.name for path in (tmp_path / "e").glob("*.png")} == {"curves.png", "scores.png"}
+    assert {path.name for path in (tmp_path / "e").glob("*.png")} == {
+        "curves.png",
+        "scores.png",
+        "det.png",
+        "PRIVATE-worst_pairs.png",
+    }
 
 
 def test_datasets_are_scored_alone_and_averaged(run, recogniser, strangers, tmp_path):

@@ -16,7 +16,7 @@ Y, X = np.mgrid[:128, :128] - 63.5
 
 
 def stamped(image):
-    ImageDraw.Draw(picture := Image.fromarray(image)).text((50, 70), "No. 17\nLAB A", 0, font_size=24)
+    ImageDraw.Draw(picture := Image.fromarray(image.copy())).text((50, 70), "No. 17\nLAB A", 0, font_size=24)
     return np.asarray(picture)
 
 
@@ -45,7 +45,8 @@ def bundled():
 @pytest.fixture(scope="module")
 def images():
     """Two samples of each of three palms. The second is moved a little, as a hand is between two photos."""
-    palms = diffpalm.load_generator(seed=3).generate(3, 2).float().mean(2).round().byte().numpy()
+    sharp = diffpalm.load_generator(seed=3, capture=0, cameras=[4], colour="grey")
+    palms = sharp.generate(3, 2)[:, :, 0].numpy()
     return [
         (first, np.asarray(Image.fromarray(second).crop((6, 2, 128, 124)).resize((128, 128))))
         for first, second in palms

@@ -82,7 +82,7 @@ def test_the_arms_of_every_shipped_experiment_differ(experiment, scale):
         plans.append([])
         pipeline.run_arm(configs[0], arm, 0, lambda name, config: plans[-1].append(config) or name)
     assert len(set(map(repr, plans))) == len(plans) > 1
-    assert ("optimizer='sgd'" in repr(plans[0])) == (scale == "paper")
+    assert ("optimizer='sgd'" in repr(plans[0])) == (scale == "paper" and experiment != "baselines")
 
 
 def test_refining_continues_the_recogniser_on_the_same_identities():

@@ -14,7 +14,9 @@ from diffpalm.training import decoding
 from diffpalm.training.loop import passes_of
 
 
-def test_a_second_sigterm_does_not_abort_the_checkpoint():
+def test_a_second_sigterm_does_not_abort_the_checkpoint(request):
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job starts with it ignored
+    request.addfinalizer(lambda: signal.signal(signal.SIGINT, before))
     with terminating_as_interrupt(), deferred_stop() as requested:
         for _ in range(2):
             signal.raise_signal(signal.SIGTERM)

@@ -1,5 +1,5 @@
 # @package _global_
-# The bundled recogniser, the same recipe and budget on real palms, and the first fine-tuned on those
+# A long training on the default palms, the same recipe and budget on real palms, and the first fine-tuned on those
 seeds: [0]
 stages:
   generate: {ids: 2000, samples: 4}
