@@ -131,7 +131,7 @@ def own_precision() -> Iterator[None]:
     with ExitStack() as stack:
         for kind in filter(torch.is_autocast_enabled, ("cpu", "cuda", "mps")):
             stack.enter_context(torch.autocast(kind, enabled=False))
-        convolutions = torch.backends.cudnn.conv
+        convolutions = torch.backends.cudnn.conv  # type: ignore[attr-defined]
         stack.callback(setattr, convolutions, "fp32_precision", convolutions.fp32_precision)
         convolutions.fp32_precision = "ieee"
         yield
