@@ -73,7 +73,7 @@ class FailureFiles:
             self._pictured.append((f"{trial.name}: {kind}", shown))
 
     def _figure(self) -> Figure:
-        figure = Figure((2.4 * _PICTURED, 0.4 + 2.1 * len(self._pictured)), layout="constrained")
+        figure = Figure((2.4 * _PICTURED, 0.4 + 2.3 * len(self._pictured)), layout="constrained")
         figure.suptitle("These are the test images themselves. If they are real palms, keep this picture private.")
         strips = figure.subfigures(len(self._pictured), squeeze=False).flat
         for strip, (title, shown) in zip(strips, self._pictured, strict=True):
