@@ -24,7 +24,7 @@ class ExportConfig:
     runtime: RuntimeConfig = inline()
 
     def __post_init__(self) -> None:
-        require(not isinstance(self.dataset.data, list), "data= takes one dataset here")
+        self.dataset.require_one()
         suffix = Path(self.out).suffix.lower() if self.out else self.suffix()
         require(suffix == self.suffix(), "out must end in .onnx, or in .npz with data=")
 

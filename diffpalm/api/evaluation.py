@@ -8,11 +8,12 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from diffpalm.api.settings import as_keys
 from diffpalm.composer import load_config
 from diffpalm.data.datasets import Palms
 from diffpalm.data.pair_lists import open_pair_lists
 from diffpalm.data.roi_check import open_rois
-from diffpalm.errors import InputError, require, require_choice, require_range
+from diffpalm.errors import require, require_choice, require_range
 from diffpalm.evaluation.config import EvaluateConfig
 from diffpalm.evaluation.embedding import palm_batches
 from diffpalm.evaluation.matchers import Cosine
@@ -39,11 +40,9 @@ def evaluate_model(
     require_choice("colour", colour, _CHANNELS)
     require_range("size", size, 8, 1024)
     require_range("batch_size", batch_size, 1)
-    for key in settings.keys() & _ONLY_FOR_THE_COMMAND:
-        raise InputError(f"{key} is a key of the evaluate command only")
+    keys = as_keys(settings, "evaluate", _ONLY_FOR_THE_COMMAND)
     paths = os.fspath(data) if isinstance(data, str | os.PathLike) else [os.fspath(each) for each in data]
-    plain = {key: os.fspath(value) if isinstance(value, os.PathLike) else value for key, value in settings.items()}
-    config = load_config("evaluate", EvaluateConfig, plain, {"data": paths})
+    config = load_config("evaluate", EvaluateConfig, keys, {"data": paths})
     modules = list(model.modules()) if isinstance(model, nn.Module) else []
     device = next((weight.device for module in modules for weight in module.parameters()), torch.device("cpu"))
 

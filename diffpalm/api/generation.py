@@ -10,9 +10,10 @@ import torch
 from torch import Tensor
 from torch.utils.data import Dataset
 
+from diffpalm.api.settings import as_keys
 from diffpalm.artifacts.paths import BUNDLED
 from diffpalm.composer import load_config
-from diffpalm.errors import InputError, require, require_range
+from diffpalm.errors import require, require_range
 from diffpalm.generation.config import GenerateConfig
 from diffpalm.generation.synthesis import Pair, Synthesiser
 from diffpalm.pixels import to_bytes
@@ -90,7 +91,5 @@ class SyntheticPalms(Dataset[tuple[Any, int]]):
 
 def load_generator(name: str | os.PathLike[str] = BUNDLED, **settings: Any) -> PalmGenerator:
     """`name` and `settings` are the keys of `generate`: for example K=200, gamma=0.5, prior="joint", seed=3."""
-    for key in settings.keys() & _ONLY_FOR_FOLDERS:
-        raise InputError(f"{key} is a key of the generate command only")
-    plain = {key: os.fspath(value) if isinstance(value, os.PathLike) else value for key, value in settings.items()}
-    return PalmGenerator(load_config("generate", GenerateConfig, plain, {"generator": os.fspath(name)}))
+    keys = as_keys(settings, "generate", _ONLY_FOR_FOLDERS)
+    return PalmGenerator(load_config("generate", GenerateConfig, keys, {"generator": os.fspath(name)}))

@@ -11,6 +11,7 @@ import torch
 from torch import Tensor
 
 from diffpalm.api.images import ImageLike, as_photo, is_one_image, name_of, verify_defaults
+from diffpalm.api.settings import as_keys
 from diffpalm.artifacts.files import digest_files
 from diffpalm.artifacts.paths import BUNDLED
 from diffpalm.config import flat_values, typed_config
@@ -165,5 +166,4 @@ def load_recogniser(
 
 
 def _changed(config: VerifyConfig, settings: dict[str, Any]) -> VerifyConfig:
-    plain = {key: os.fspath(value) if isinstance(value, os.PathLike) else value for key, value in settings.items()}
-    return typed_config(VerifyConfig, flat_values(config) | plain) if settings else config
+    return typed_config(VerifyConfig, flat_values(config) | as_keys(settings)) if settings else config

@@ -73,6 +73,9 @@ class DataKeys:
             sources.append(Source(place, str(naming), ranges, chosen, int(rotate) % 360, name, self.check_rois))
         return sources
 
+    def require_one(self) -> None:
+        require(not isinstance(self.data, list), "data= takes one dataset here")
+
     def other_half(self) -> dict[str, Any]:
         """The keys that select the test half, if these train on the other half of one dataset."""
         if [source.split for source in self.sources("train")] != ["train"] or isinstance(self.data, list):

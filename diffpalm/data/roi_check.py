@@ -17,8 +17,12 @@ SURE = 0.7
 NOT_A_PALM, BACK_OF_HAND = "it does not look like a palm", "it shows the back of a hand"
 _LEAST_PALM = 0.25  # a scanner's blotchy palm can look much like noise
 _MOST_WRONG = 0.15  # the network is wrong about a few images of any camera
-_ROTATE_KEYS = {"validation.data": "validation.rotate", "real": "real_rotate", "unseen": "real_rotate"}
-_ROTATE_KEYS |= {"test_data": "test_rotate"}
+_ROTATE_KEYS = {
+    "validation.data": "validation.rotate",
+    "real": "real_rotate",
+    "unseen": "real_rotate",
+    "test_data": "test_rotate",
+}
 
 
 def open_rois(sources: Sequence[Source], need_identities: bool = True, upright: bool = True) -> list[Palms]:

@@ -125,7 +125,7 @@ class AdaptConfig:
 
     def __post_init__(self) -> None:
         require(self.dataset.data, "set data= to a folder of your camera's ROIs")
-        require(not isinstance(self.dataset.data, list), "data= takes one dataset here")
+        self.dataset.require_one()
         require_ranges(self, directions=(1, 4096), most_images=(30, 20_000))
 
 
@@ -138,7 +138,7 @@ class CalibrateConfig:
 
     def __post_init__(self) -> None:
         require(self.dataset.data, "set data= to ROIs of real palms that the recogniser was not trained on")
-        require(not isinstance(self.dataset.data, list), "data= takes one dataset here")
+        self.dataset.require_one()
 
 
 @dataclass

@@ -68,7 +68,8 @@ class Enrolled:
         identities = set(map(self.named, typed))
         unknown = identities - {entry.identity for entry in self.entries}
         require(not unknown, f"the gallery has no palm named {', '.join(sorted(unknown))}")
-        return self._take([row for row, entry in enumerate(self.entries) if entry.identity not in identities])
+        rows = [row for row, entry in enumerate(self.entries) if entry.identity not in identities]
+        return replace(self, entries=[self.entries[row] for row in rows], palms=self.palms.take(rows))
 
     def extended(self, listing: Listing, config: VerifyConfig) -> tuple["Enrolled", dict[str, Rejection]]:
         """With the usable pictures that it lacks, and the reasons for the others."""
@@ -95,9 +96,6 @@ class Enrolled:
         new = (new._replace(templates=None) if self.cosine_only else new).take(usable)
         palms = Described.join([self.palms, new]) if self.entries else new
         return replace(self, entries=[*self.entries, *(entries[row] for row in usable)], palms=palms), rejections
-
-    def _take(self, rows: Sequence[int]) -> "Enrolled":
-        return replace(self, entries=[self.entries[row] for row in rows], palms=self.palms.take(rows))
 
 
 def list_pictures(name: str, key: str, config: VerifyConfig, need_identities: bool = False) -> Listing:
