@@ -1,5 +1,8 @@
 """What two pictures share in place that the skin mask did not know: something on the camera, or laid over both."""
 
+import functools
+import math
+
 import torch
 import torch.nn.functional as F
 from torch import Tensor
@@ -7,10 +10,12 @@ from torch import Tensor
 from diffpalm.registration.descriptor import FINE, skin_blurred
 
 _IDENTICAL, _SIMILAR, _NEARLY_ALL = 0.8, 0.45, 0.75  # two correlations of pixels, and a share of the skin
-_LINE_SIGMAS, _DEEPEST = (1.0, 2.5), 5.0  # in pixels, and in deviations
-_CHANCE = (0.08, 0.13)  # between these correlations of texture, chance ceases to explain it
+_SHADING = 5.0  # σ in pixels
+_LINE_WIDTH, _LINE_LENGTH, _REACH, _HEADINGS = 1.1, 6.0, 12, 12  # two σ and a radius, in half cells, and a count
+_DEEPEST = (0.9, 0.96)  # the quantiles between which a cell comes to count as a deep line
+_CHANCE = (0.08, 0.2)  # between these correlations of texture, chance ceases to explain it
 _GAIN = (0.02, 0.01)  # between these, registering ceases to have found anything
-_STILL, _STILL_SLOPE, _MOST, _DOUBT = 0.2, 0.74, 0.8, 0.04  # of the least that a still hand's lines correlate
+_STILL, _STILL_RISE, _DOUBT = 0.63, 0.35, 0.02  # of the least that a still hand's lines correlate
 
 
 def shared_patches(one: Tensor, other: Tensor, skin: Tensor) -> Tensor:
@@ -26,10 +31,26 @@ def shared_patches(one: Tensor, other: Tensor, skin: Tensor) -> Tensor:
 
 
 def deep_lines(images: Tensor, skin: Tensor) -> Tensor:
-    """(N, 1, FINE, FINE) from 0 to 1. Contrast is not evened out, so the main creases outweigh a faint pattern."""
-    near, far = (skin_blurred(images, skin, sigma) for sigma in _LINE_SIGMAS)
-    depth = F.adaptive_avg_pool2d((far - near) * skin, FINE)
-    return (depth * torch.rsqrt(depth.square().mean((1, 2, 3), True) + 1e-12) - 1).clamp_min(0) / _DEEPEST
+    """(N, 1, FINE, FINE) from 0 to 1: the deepest long lines.
+
+    Length sets creases apart from dirt. Taking ranks keeps a few hard edges, as of a stamp, from outweighing them.
+    """
+    detail = F.adaptive_avg_pool2d((images - skin_blurred(images, skin, _SHADING)) * skin, 2 * FINE)
+    side = (2 * FINE + _REACH,) * 2  # padded, so that no line wraps around
+    filters = torch.fft.rfft2(_line_filters().to(images.device), side)
+    responses = torch.fft.irfft2(torch.fft.rfft2(detail, side) * filters, side)[..., _REACH:, _REACH:]
+    depth = F.max_pool2d(responses.amax(1, keepdim=True), 2) * (F.adaptive_avg_pool2d(skin, FINE) > 0.9)
+    low, high = depth.flatten(1).quantile(depth.new_tensor(_DEEPEST), dim=1)[..., None, None, None]
+    return ((depth - low) / (high - low).clamp_min(1e-9)).clamp(0, 1)
+
+
+@functools.cache
+def _line_filters() -> Tensor:
+    steps, angles = torch.arange(-_REACH, _REACH + 1.0), torch.arange(_HEADINGS)[:, None, None] * math.pi / _HEADINGS
+    across = (steps * angles.cos() + steps[:, None] * angles.sin()) / _LINE_WIDTH
+    along = (steps[:, None] * angles.cos() - steps * angles.sin()) / _LINE_LENGTH
+    filters = (across.square() - 1) * torch.exp(-(across.square() + along.square()) / 2)
+    return filters - filters.mean((1, 2), keepdim=True)
 
 
 def shares_a_pattern(texture: Tensor, lines: Tensor, gain: Tensor) -> Tensor:
@@ -38,7 +59,7 @@ def shares_a_pattern(texture: Tensor, lines: Tensor, gain: Tensor) -> Tensor:
     Then the `texture`s correlate as they lie, and registering them brings no `gain` in score. That is true of a hand
     that kept still too, but its deep `lines` also correlate.
     """
-    still = (_STILL + _STILL_SLOPE * texture).clamp_max(_MOST)
+    still = _STILL + _STILL_RISE * texture**3  # only a pattern that drowns the palm shapes its deep lines
     return _ramp(texture, *_CHANCE) * _ramp(gain, *_GAIN) * _ramp(lines - still, 0, -_DOUBT)
 
 

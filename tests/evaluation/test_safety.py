@@ -78,6 +78,13 @@ def test_a_pattern_all_over_both_images_is_not_taken_for_a_hand_that_kept_still(
     assert matcher(dirty, dirty.take(torch.tensor([1, 2, 0]))).max() < threshold < matcher(plain, dirty).min()
 
 
+@pytest.mark.parametrize("sigma", [1, 2])
+def test_a_stamp_does_not_pass_a_shared_pattern_off_as_a_hand_that_kept_still(bundled, images, sigma):
+    noise = gaussian_filter(np.random.default_rng(1).normal(size=(128, 128)), sigma)
+    dirty = [picture(stamped(first) + 10 * noise / noise.std()) for first, _ in images]
+    assert [bundled.compare(*pair).decision for pair in itertools.combinations(dirty, 2)] == ["no match"] * 3
+
+
 @pytest.mark.parametrize(
     ("change", "reason"),
     [
