@@ -20,6 +20,7 @@ from diffpalm.data.generated import IMAGES, foreign_images, shards_in
 from diffpalm.data.images import read_batches
 from diffpalm.data.lists import read_list
 from diffpalm.data.naming import Label, apply_rule, detect_rule
+from diffpalm.data.parallel import map_files
 from diffpalm.data.shards import members
 from diffpalm.errors import InputError, require
 from diffpalm.runtime.config import note
@@ -94,7 +95,8 @@ class Palms:
                 bar.update(len(batch))
 
     def digest(self) -> str:
-        return digest_value([[digest_files([path]) for path in self.paths], self.classes().tolist(), self.rotate])
+        files = [digest for batch in map_files(lambda path: digest_files([path]), self.paths) for digest in batch]
+        return digest_value([files, self.classes().tolist(), self.rotate])
 
     def __str__(self) -> str:
         counts = np.bincount(self.classes())

@@ -10,7 +10,8 @@ from PIL import Image
 
 from diffpalm.artifacts.lineage import pixel_digest
 from diffpalm.artifacts.templates import THUMBNAIL
-from diffpalm.data.images import decode_image, map_images
+from diffpalm.data.images import decode_image
+from diffpalm.data.parallel import map_files
 
 
 class Fingerprints(NamedTuple):
@@ -23,7 +24,7 @@ def fingerprints(paths: Sequence[Path]) -> Fingerprints:
         status = path.stat()
         return _fingerprint(path, (status.st_dev, status.st_ino, status.st_size, status.st_ctime_ns))
 
-    pairs = [pair for batch in map_images(read, paths) for pair in batch]
+    pairs = [pair for batch in map_files(read, paths) for pair in batch]
     thumbnails = np.frombuffer(b"".join(thumbnail for _, thumbnail in pairs), np.uint8)
     return Fingerprints([digest for digest, _ in pairs], thumbnails.reshape(-1, THUMBNAIL, THUMBNAIL))
 

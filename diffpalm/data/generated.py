@@ -1,13 +1,15 @@
 """The layout of a generated dataset: images/<identity>/<sample>.png, both numbered from 1, or shards of those."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
 from diffpalm.artifacts.files import digest_value
 from diffpalm.artifacts.lineage import Lineage
 from diffpalm.artifacts.output import Output, read_manifest
+from diffpalm.data.parallel import map_files
 from diffpalm.errors import require
 
 IMAGES = "images"
@@ -22,20 +24,24 @@ def mark_of(path: Path, fingerprint: str) -> str:
     return f"diffpalm {fingerprint[:16]} {path.parent.name}/{path.stem}"
 
 
-def foreign_images(paths: Iterable[Path], manifest: dict[str, Any] | None) -> frozenset[Path]:
+def foreign_images(paths: Sequence[Path], manifest: dict[str, Any] | None) -> frozenset[Path]:
     """Those that were put into a generated dataset afterwards. They count as real."""
-    dropped = set(manifest.get("dropped", ())) if manifest else set()
+    if not manifest:
+        return frozenset()
+    dropped, fingerprint = set(manifest.get("dropped", ())), manifest["fingerprint"]
 
-    def is_ours(path: Path, manifest: dict[str, Any]) -> bool:
-        if manifest["marked"]:
-            with path.open("rb", buffering=0) as file:
-                return mark_of(path, manifest["fingerprint"]).encode() in file.read(128)
+    def has_mark(path: Path) -> bool:
+        with path.open("rb", buffering=0) as file:
+            return mark_of(path, fingerprint).encode() in file.read(128)
+
+    def has_place(path: Path) -> bool:
         if not (place := re.fullmatch(rf"{IMAGES}/(\d{{7}})/(\d{{4}})\.png", "/".join(path.absolute().parts[-3:]))):
             return False
         identity, sample = map(int, place.groups())
         return 0 < identity <= manifest["ids"] and identity not in dropped and 0 < sample <= manifest["samples"]
 
-    return frozenset(path for path in paths if manifest and not is_ours(path, manifest))
+    ours = chain.from_iterable(map_files(has_mark, paths)) if manifest["marked"] else map(has_place, paths)
+    return frozenset(path for path, is_ours in zip(paths, ours, strict=True) if not is_ours)
 
 
 class DatasetFolder:

@@ -1,12 +1,9 @@
 """The one image reader and writer."""
 
 import io
-import itertools
-import os
 import re
 import warnings
-from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -15,11 +12,11 @@ from PIL import Image, ImageOps, UnidentifiedImageError
 from PIL.PngImagePlugin import PngInfo
 
 from diffpalm.artifacts.files import atomic
+from diffpalm.data.parallel import map_files
 from diffpalm.errors import InputError, first_line, require
 
 MAX_PIXELS = 170_000_000  # Pillow refuses a little more, and warns from half of that
 warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)
-READ_BATCH = 256
 _PHOTO_SIDE = 750
 _WIDEST = 1.3  # below the 4:3 of a photo
 _DEEP_COLOUR = re.compile(r"(RGB[AX]?|LA);16|'RGB', 65535")  # in the raw modes of PNG and TIFF, and of PPM
@@ -87,18 +84,9 @@ def fit_photo(photo: np.ndarray, size: int, channels: int, rotate: int = 0, name
     return _fit(Image.fromarray(photo).convert(_MODES[channels]), size, rotate, name)
 
 
-def map_images[Result](read: Callable[[Path], Result], paths: Sequence[Path]) -> Iterator[list[Result]]:
-    """A batch of results at a time, from several threads."""
-    with ThreadPoolExecutor(min(os.cpu_count() or 1, 8)) as pool:
-        for batch in itertools.batched(paths, READ_BATCH):
-            with warnings.catch_warnings(action="ignore"):  # Pillow's remarks on palettes, sizes and EXIF
-                chunks = list(pool.map(lambda chunk: list(map(read, chunk)), itertools.batched(batch, 32)))
-            yield [result for chunk in chunks for result in chunk]
-
-
 def read_batches(paths: Sequence[Path], size: int, channels: int, rotate: int = 0) -> Iterator[np.ndarray]:
     """uint8 (B, channels, size, size) batches."""
-    return map(np.stack, map_images(lambda path: read_image(path, size, channels, rotate), paths))
+    return map(np.stack, map_files(lambda path: read_image(path, size, channels, rotate), paths))
 
 
 def has_colour(paths: Sequence[Path]) -> bool:

@@ -8,7 +8,8 @@ import numpy as np
 import torch
 from tqdm import tqdm
 
-from diffpalm.data.images import READ_BATCH, fit_photo
+from diffpalm.data.images import fit_photo
+from diffpalm.data.parallel import READ_BATCH
 from diffpalm.data.roi_check import BACK_OF_HAND, require_upright
 from diffpalm.evaluation.config import VerifyConfig
 from diffpalm.evaluation.embedding import describe_images

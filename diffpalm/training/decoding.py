@@ -8,7 +8,7 @@ from pathlib import Path
 import filelock
 import numpy as np
 
-from diffpalm.artifacts.files import atomic, digest_value
+from diffpalm.artifacts.files import atomic, digest_value, write_text
 from diffpalm.artifacts.output import SCRATCH
 from diffpalm.data.datasets import Palms
 from diffpalm.runtime.device import Runtime
@@ -46,11 +46,25 @@ def decoded(
                 path.unlink()
 
 
-def _version(datasets: Sequence[Palms], shape: Shape) -> str:
+def digests_of(datasets: Sequence[Palms], cache: str | None) -> list[str]:
+    """Of each dataset. A `cache` remembers them, so that a later start need not read every file again."""
+
+    def remembered(palms: Palms, folder: Path) -> str:
+        path = folder / f"{_version([palms], palms.classes().tolist())}.digest"
+        folder.mkdir(parents=True, exist_ok=True)
+        with filelock.FileLock(path.with_suffix(".lock")):
+            if not path.exists():
+                write_text(path, palms.digest())
+        return path.read_text()
+
+    return [remembered(palms, Path(cache).expanduser()) if cache else palms.digest() for palms in datasets]
+
+
+def _version(datasets: Sequence[Palms], detail: Sequence[int]) -> str:
     """It changes with any file, without reading one."""
     files = ((palms.rotate, path.absolute(), path.stat()) for palms in datasets for path in palms.paths)
     return digest_value(
-        [shape, *(f"{turn} {path} {s.st_size} {s.st_mtime_ns} {s.st_ctime_ns}" for turn, path, s in files)]
+        [detail, *(f"{turn} {path} {s.st_size} {s.st_mtime_ns} {s.st_ctime_ns}" for turn, path, s in files)]
     )[:16]
 
 

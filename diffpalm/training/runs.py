@@ -29,6 +29,7 @@ from diffpalm.runtime.seeding import derive_seed
 from diffpalm.training.closed_form import imprint_centres
 from diffpalm.training.config import DistilConfig, TrainDiffusionConfig, TrainRecogConfig
 from diffpalm.training.data import training_data
+from diffpalm.training.decoding import digests_of
 from diffpalm.training.distillation_task import DistillationTask, DistillationValidator
 from diffpalm.training.generator_task import GeneratorTask
 from diffpalm.training.generator_validation import GeneratorValidator
@@ -58,7 +59,7 @@ def train_generator(config: TrainDiffusionConfig, sampling: GenerateConfig) -> O
             trainer = Trainer(task, validator, config.loop, config.steps, runtime)
             return {"training": trainer.run(folder / GENERATOR_FILE, start.lineage | data.lineage)}
 
-    digests = runtime.on_main(lambda: [palms.digest() for palms in datasets])
+    digests = runtime.on_main(lambda: digests_of(datasets, config.loop.cache))
     cameras = {"cameras": count} if (count := start.network.spec.cameras) else {}  # what standardise=null came to
     init = config.init and digest_named("init", config.init, GENERATOR_FILE)
     output = Output(
@@ -85,7 +86,7 @@ def distil_generator(config: DistilConfig, sampling: GenerateConfig) -> Output:
             trainer = Trainer(task, DistillationValidator(task, folder), config.loop, config.steps, runtime)
             return {"training": trainer.run(folder / GENERATOR_FILE, start.lineage | data.lineage)}
 
-    digests = runtime.on_main(lambda: [palms.digest() for palms in datasets])
+    digests = runtime.on_main(lambda: digests_of(datasets, config.loop.cache))
     teacher = digest_named("generator", str(config.generator), GENERATOR_FILE)
     output = Output("distil", config, "generator", (*DATA_KEYS, "micro_batch"), data=digests, generator=teacher)
     return _trained(output, train, GENERATOR_FILE, runtime)
@@ -126,10 +127,10 @@ def train_recogniser(config: TrainRecogConfig, benchmarks: Sequence[PairList]) -
             runtime.on_main(lambda: write_private(folder, lineage.templates))
             return {"training": summary}
 
-    sets: dict[str, Any] = {"data": datasets, "validation": validation, "pairs": benchmarks}
-    inputs: dict[str, Any] = runtime.on_main(lambda: {key: [each.digest() for each in sets[key]] for key in sets})
+    sets = {"data": datasets, "validation": validation}
+    inputs: dict[str, Any] = runtime.on_main(lambda: {key: digests_of(sets[key], config.loop.cache) for key in sets})
     inputs["init"] = config.init and digest_named("init", config.init, RECOGNISER_FILE)
-    inputs["pairs"] = inputs["pairs"] or None
+    inputs["pairs"] = runtime.on_main(lambda: [each.digest() for each in benchmarks]) or None
     # Batch normalisation sees one pass at a time, so a micro_batch changes the result.
     free = DATA_KEYS if config.loop.micro_batch else (*DATA_KEYS, "micro_batch")
     output = Output("train_recog", config, "recogniser", free, **inputs)

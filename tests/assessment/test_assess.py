@@ -13,7 +13,7 @@ from PIL import Image, ImageFilter
 
 from diffpalm.artifacts.models import load_recogniser
 from diffpalm.assessment.features import load_extractor
-from diffpalm.data import images
+from diffpalm.data import parallel
 from diffpalm.data.config import Source
 from diffpalm.data.datasets import open_palms
 from diffpalm.evaluation.embedding import embed_palms
@@ -163,7 +163,7 @@ def test_identities_of_one_image_are_reported_and_not_scored(run, strangers, pal
 
 
 def test_a_profile_does_not_depend_on_where_batches_end(strangers, recogniser, monkeypatch):
-    monkeypatch.setattr(images, "READ_BATCH", 3)
+    monkeypatch.setattr(parallel, "READ_BATCH", 3)
     palms, network = open_palms(Source(strangers)), load_recogniser(str(recogniser)).network
     profile = profile_palms(palms.take(np.random.default_rng(0).permutation(60)), network)
     means = embed_palms(network, palms).reshape(12, 5, -1).mean(axis=1)
