@@ -140,7 +140,7 @@ class PalmCheckTask(Task):
         images = to_neg1_pos1(np.stack([degraded(image, rng) for image in turned]), device)
         return images, torch.where(self.classes[chosen] == 0, turns, self.classes[chosen]).to(device)
 
-    def forward(self, batch: tuple[torch.Tensor, torch.Tensor], progress: float) -> torch.Tensor:
+    def forward(self, batch: tuple[torch.Tensor, torch.Tensor], progress: torch.Tensor) -> torch.Tensor:
         return F.cross_entropy(self.network(batch[0]), batch[1], label_smoothing=0.02)
 
 

@@ -7,8 +7,10 @@ from typing import Any
 
 from diffpalm.artifacts.paths import BUNDLED, GENERATOR_FILE, PICKLED, PRIOR_FILE, RECOGNISER_FILE, locate
 from diffpalm.artifacts.records import Kind, migrate, peek_record, read_record
+from diffpalm.config import earlier_values
 from diffpalm.diffusion.config import OFFICIAL_SPEC
 from diffpalm.errors import InputError
+from diffpalm.recognition.config import RecogniserSpec
 
 DENOISING_STEPS, _FULL_STEPS = 4, 100  # without a spectral preconditioner, a generator loses fine detail at few
 _BUNDLED_CAMERAS = (4, 5, 1, 4, 5, 3)  # two thirds in colour, and not the second, whose real photos are purple
@@ -22,7 +24,8 @@ def stored_defaults(command: str, values: dict[str, Any], given: Collection[str]
     if command == "train_diffusion":
         spec = _stored_spec(values["init"], Kind.GENERATOR, GENERATOR_FILE)
         return {key: value for key, value in spec.items() if key in values}  # channels follow from colour=auto
-    return _stored_spec(values["init"], Kind.RECOGNISER, RECOGNISER_FILE) if command == "train_recog" else {}
+    spec = _stored_spec(values["init"], Kind.RECOGNISER, RECOGNISER_FILE) if command == "train_recog" else {}
+    return spec and earlier_values(RecogniserSpec) | spec
 
 
 def _steps(generator: Any, has_sampler: bool) -> dict[str, Any]:

@@ -11,6 +11,7 @@ out: null               # output folder; null derives a name under runs/ from th
 features: timm/resnet18.a1_in1k  # a pretrained CNN whose features the critic also sees: a timm name, a folder, or null
 style_weight: 0.2       # weight of the loss that holds each image to its creases and its style
 fidelity: 0.8           # how closely an image follows its creases, where a real one follows its own by 1; the rest is invented
+distinctness: 30.0      # weight of the loss that keeps identities from sharing lines or texture
 
 steps: 12000            # training steps
 minutes: null           # train for this long instead of counting steps

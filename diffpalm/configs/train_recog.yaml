@@ -21,6 +21,8 @@ init: null              # a recogniser to fine-tune: bundled, an output folder o
 size: 128               # image side in pixels
 colour: grey            # grey or rgb
 align: 0.6              # move each palm this share of the way to a standard place that it learns; 0 turns it off
+align_turn: true        # also turn and scale it
+aligner_width: 48       # channels of the network that finds the palm
 local_contrast: 4.0     # σ in pixels of the local contrast normalisation; 0 turns it off
 parts: 3                # embed parts × parts overlapping windows; 1 uses the backbone's own 512-d head
 part_size: 96           # numbers in each part's embedding

@@ -5,8 +5,6 @@ few denoising steps would average them away. Its style says how one photo came o
 the log power in four octaves of detail, and how closely the image follows its crease map.
 """
 
-from collections.abc import Sequence
-
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
@@ -90,13 +88,28 @@ class DistilledGenerator(CameraPrecond):
 def measure_styles(standardised: Tensor, creases: Tensor) -> Tensor:
     """(B, STYLES - 1): all but the contrast."""
     image, drawn = dct(to_grey(standardised)), dct(creases)
-    frequencies = torch.arange(image.shape[-1], device=image.device) / image.shape[-1]
-    radius = torch.hypot(frequencies[:, None], frequencies)
-    bands: Sequence[Tensor] = [(low <= radius) & (radius < 2 * low) for low in _OCTAVES]
+    bands = _octaves(image)
     powers = [((image * band).square().mean((1, 2, 3)) + 1e-8).log() for band in bands]
     lines = bands[1] | bands[2]
     depth = F.cosine_similarity((image * lines).flatten(1), (drawn * lines).flatten(1))
     return torch.stack([*powers, depth], dim=1)
+
+
+def strangers_likeness(canvases: Tensor, cameras: Tensor) -> Tensor:
+    """The mean square of the positive correlation between one camera's palms, in each octave of detail.
+
+    A critic of patches is content with one good texture, which the student would then paint on every identity.
+    """
+    spectra = dct(to_grey(canvases))
+    details = F.normalize(torch.stack([spectra * band for band in _octaves(spectra)]).flatten(2), dim=2)
+    pairs = (cameras[:, None] == cameras).triu(1)
+    return ((details @ details.mT).relu().square().mean(0) * pairs).sum() / pairs.sum().clamp_min(1)
+
+
+def _octaves(spectra: Tensor) -> list[Tensor]:
+    frequencies = torch.arange(spectra.shape[-1], device=spectra.device) / spectra.shape[-1]
+    radius = torch.hypot(frequencies[:, None], frequencies)
+    return [(low <= radius) & (radius < 2 * low) for low in _OCTAVES]
 
 
 def build_generator(spec: GeneratorSpec) -> Generator:

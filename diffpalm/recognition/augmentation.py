@@ -22,10 +22,10 @@ def draws_needed(config: AugmentConfig) -> int:
 
 
 def augment(images: Tensor, draws: Tensor, config: AugmentConfig) -> Tensor:
-    """(B, C, H, W) in [-1, 1], with uniform draws (B, draws_needed) on the CPU."""
+    """(B, C, H, W) in [-1, 1], with uniform draws (B, draws_needed), which RandAugment needs on the CPU."""
     pose, warp, camera, shading = (2 * send(draws[:, : sum(_DRAWS)], images.device) - 1).split(_DRAWS, dim=1)
     if config.mirror:  # by a late digit of the rotation's draw, which is as good as a draw of its own
-        images = orient_each(images, (draws[:, 0] * 1024).long() % 2)
+        images = orient_each(images, (draws[:, 0] * 1024).long() % 2, 2)
     if config.turn or config.shift or config.scale or config.warp:
         images = _move(images, pose, warp, config)
     gamma, softness, grain, damage_draw = camera.T[..., None, None, None]

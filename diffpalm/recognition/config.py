@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
+from diffpalm.config import added
 from diffpalm.errors import SHARE, require_choice, require_ranges
 
 ORIENTATION_COUNTS = (1, 2, 4, 8)
@@ -22,10 +23,12 @@ class RecogniserSpec:
     views: int
     whiten: int
     quality_head: bool
+    align_turn: bool = added(False)
+    aligner_width: int = added(32)
 
     def __post_init__(self) -> None:
         require_ranges(self, size=(32, 512), align=SHARE, local_contrast=(0, 64), parts=(1, 16), part_size=(2, 1024))
-        require_ranges(self, whiten=(0, 4096))
+        require_ranges(self, whiten=(0, 4096), aligner_width=(2, 512))
         require_choice("colour", self.colour, ("grey", "rgb"))
         require_choice("views", self.views, ORIENTATION_COUNTS)
 

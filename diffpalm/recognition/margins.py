@@ -1,6 +1,5 @@
 """Margin losses, and a classifier that can sample its classes (Partial FC; An et al., 2022)."""
 
-import math
 from typing import NamedTuple
 
 import torch
@@ -8,14 +7,14 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 
-def arcface(cosine: Tensor, margin: float) -> Tensor:
+def arcface(cosine: Tensor, margin: Tensor | float) -> Tensor:
     """cos(θ + m) (Deng et al., 2019). Past θ = π - m that would rise again, so a fixed penalty takes over."""
-    sine = (1 - cosine.square()).clamp_min(1e-7).sqrt()
-    shifted = cosine * math.cos(margin) - sine * math.sin(margin)
-    return torch.where(cosine > -math.cos(margin), shifted, cosine - margin * math.sin(margin))
+    sine, angle = (1 - cosine.square()).clamp_min(1e-7).sqrt(), torch.as_tensor(margin, dtype=cosine.dtype)
+    shifted = cosine * angle.cos() - sine * angle.sin()
+    return torch.where(cosine > -angle.cos(), shifted, cosine - angle * angle.sin())
 
 
-def cosface(cosine: Tensor, margin: float) -> Tensor:
+def cosface(cosine: Tensor, margin: Tensor | float) -> Tensor:
     """cos θ - m (Wang et al., 2018)."""
     return cosine - margin
 
@@ -44,7 +43,9 @@ class MarginClassifier(nn.Module):
         self.centres = nn.Parameter(0.01 * torch.randn(classes, parts, width))
         self.apply_margin, self.scale = MARGINS[loss], scale
 
-    def forward(self, embeddings: Tensor, labels: Tensor, margin: float, among: Tensor | None = None) -> Classified:
+    def forward(
+        self, embeddings: Tensor, labels: Tensor, margin: Tensor | float, among: Tensor | None = None
+    ) -> Classified:
         """Unit (B, parts, D) embeddings against all classes, or against those in `among`."""
         centres: Tensor = self.centres
         if among is not None:

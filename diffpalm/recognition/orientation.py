@@ -1,5 +1,6 @@
 """The eight ways to lay a square image down. Each makes another palm of it."""
 
+import torch
 from torch import Tensor
 
 from diffpalm.pixels import send
@@ -15,10 +16,9 @@ def orient(images: Tensor, orientation: int) -> Tensor:
     return images
 
 
-def orient_each(images: Tensor, orientations: Tensor) -> Tensor:
-    """(B, C, H, W), each image in its own orientation. Those are on the CPU."""
-    images = images.clone()
-    for orientation in set(orientations.tolist()) - {0}:
-        rows = send((orientations == orientation).nonzero()[:, 0], images.device)
-        images[rows] = orient(images[rows], orientation)
+def orient_each(images: Tensor, orientations: Tensor, count: int = 8) -> Tensor:
+    """(B, C, H, W), each image in its own orientation, all below `count`. It launches the same kernels for any."""
+    orientations = send(orientations, images.device).view(-1, 1, 1, 1)
+    for bit, change in enumerate(_CHANGES[: (count - 1).bit_length()]):
+        images = torch.where((orientations >> bit) % 2 == 1, change(images), images)
     return images

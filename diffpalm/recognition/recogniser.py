@@ -41,7 +41,7 @@ class Recogniser(Network):
         self.embedding_size = self.part_shape[0] * self.part_shape[1] * spec.views
         self.whitening = Whitening(self.embedding_size, spec.whiten) if spec.whiten else None
         self.quality = nn.Linear(self.part_shape[0] * self.part_shape[1], 1) if spec.quality_head else None
-        self.aligner = Aligner() if spec.align else None
+        self.aligner = Aligner(spec.aligner_width, spec.align_turn) if spec.align else None
         self.train()
 
     def heavy_parts(self) -> list[nn.Module]:
@@ -52,8 +52,8 @@ class Recogniser(Network):
         if self.aligner is None:
             return images
         with torch.no_grad():
-            centre = self.spec.align * self.aligner(images)
-        return resample_window(images, centre, self.spec.size)
+            pose = self.spec.align * self.aligner(images)
+        return resample_window(images, pose, self.spec.size)
 
     def feature_map(self, images: Tensor) -> Tensor:
         """(B, C, H, W) in [-1, 1] to the backbone's features, in float32: all that follows stays in it."""

@@ -10,7 +10,7 @@ from torch import Tensor
 from diffpalm.data.datasets import evenly_spaced, places_in_class
 from diffpalm.evaluation.embedding import describe_images
 from diffpalm.pixels import to_neg1_pos1
-from diffpalm.recognition.orientation import MIRROR, orient
+from diffpalm.recognition.orientation import MIRROR, orient, orient_each
 from diffpalm.recognition.recogniser import Recogniser
 from diffpalm.training.recogniser_batches import RecogniserBatches
 
@@ -25,7 +25,7 @@ def imprint_centres(centres: Tensor, network: Recogniser, batches: RecogniserBat
     for images, mirror in itertools.product(
         np.split(first_few, range(64, len(first_few), 64)), (0, MIRROR)[:orientations]
     ):
-        pixels = batches.examples(images, np.full_like(images, mirror)).pixels
+        pixels = orient(batches.pixels(images), mirror)
         aligned = network.eval().aligned(to_neg1_pos1(pixels, centres.device))
         for rotation in range(0, orientations, 2):
             labels = batches.labels(images, rotation | mirror).to(centres.device)
@@ -36,8 +36,8 @@ def imprint_centres(centres: Tensor, network: Recogniser, batches: RecogniserBat
 def fit_whitening(network: Recogniser, batches: RecogniserBatches) -> None:
     """On training palms only, spread over all identities and both hands."""
     if network.whitening:
-        classes = batches.data.classes
+        classes, hands = batches.data.classes, min(2, batches.config.orientations)
         chosen = np.argsort(classes, kind="stable")[evenly_spaced(len(classes), _WHITENING_IMAGES)]
-        pixels = batches.examples(chosen, np.arange(len(chosen)) % min(2, batches.config.orientations)).pixels.numpy()
+        pixels = orient_each(batches.pixels(chosen), torch.arange(len(chosen)) % hands, hands).numpy()
         network.whitening.reset()
         network.whitening.fit(torch.from_numpy(describe_images(network, pixels)[0]), len(np.unique(classes[chosen])))

@@ -126,6 +126,7 @@ class DistilConfig:
     features: str | None
     style_weight: float
     fidelity: float
+    distinctness: float
     steps: int
     dataset: DataKeys = inline()
     loop: LoopConfig = inline()
@@ -134,7 +135,7 @@ class DistilConfig:
     def __post_init__(self) -> None:
         require(self.generator, "set generator= to an output folder of train_diffusion")
         require(self.dataset.data, "set data= to the palm images that the generator was trained on")
-        require_ranges(self, style_weight=POSITIVE, fidelity=SHARE, steps=(1,))
+        require_ranges(self, style_weight=POSITIVE, fidelity=SHARE, distinctness=(0,), steps=(1,))
 
 
 @dataclass

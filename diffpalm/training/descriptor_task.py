@@ -81,7 +81,7 @@ class DescriptorTask(Task):
             skin.append(~(hidden | (picture == 255)))
         return np.stack(images), np.stack(skin), steps.astype(np.complex64), origins.astype(np.complex64)
 
-    def forward(self, batch: Views, progress: float) -> Tensor:
+    def forward(self, batch: Views, progress: Tensor) -> Tensor:
         skin = batch.skin.flatten(0, 1)
         fine, coarse = self.network(skin_detail(batch.images.flatten(0, 1), skin))
         fine, coarse = (maps * F.adaptive_avg_pool2d(skin, maps.shape[-1]) for maps in (fine, coarse))

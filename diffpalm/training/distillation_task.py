@@ -1,6 +1,7 @@
 """Distilling to one pass: a student draws palms on sampled creases, and a critic compares them with real ones."""
 
 import functools
+import math
 from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
@@ -18,7 +19,7 @@ from diffpalm.data.sheets import contact_sheet
 from diffpalm.diffusion.critic import Critic, FixedFeatures, critic_loss, student_loss
 from diffpalm.diffusion.noise import keyed_normal
 from diffpalm.diffusion.spectrum import dct, idct
-from diffpalm.diffusion.student import STYLES, DistilledGenerator
+from diffpalm.diffusion.student import STYLES, DistilledGenerator, strangers_likeness
 from diffpalm.extras import import_extra, loading
 from diffpalm.generation.capture import POSE_DRAWS, Capture, canvas_side
 from diffpalm.pixels import to_bytes, to_grey, to_neg1_pos1
@@ -30,6 +31,7 @@ from diffpalm.training.data import TrainingData, balanced_rows, batch_indices
 from diffpalm.training.logger import Logger
 from diffpalm.training.task import Task, Validator
 
+_LOSSES = ("critic_loss", "detail_error", "line_depth_error", "strangers_likeness")
 _STYLE_IMAGES = 192
 _CREASE_MAPS = 256  # in use at a time, with one new a step: a GPU learns from them faster than they are drawn
 _WINDOW = 7 / 8  # of an image's side, which the critic sees
@@ -43,7 +45,7 @@ type Batch = tuple[Tensor, Tensor, Tensor, Tensor, Tensor, Tensor, Tensor]
 class DistillationTask(Task):
     network: DistilledGenerator
     losses: Tensor
-    replays = True
+    replays = reads_ahead = True
     adam_betas = (0.0, 0.99)  # momentum makes the two players circle
 
     def __init__(
@@ -69,7 +71,7 @@ class DistillationTask(Task):
         self.critic = Critic(2 * network.spec.channels, widths, network.spec.cameras)
         for part in filter(None, (self.features, self.critic)):
             replace(runtime, compile="false").accelerate(part)
-        self.register_buffer("losses", torch.zeros(3))
+        self.register_buffer("losses", torch.zeros(len(_LOSSES)))
 
     def fit_styles(self) -> None:
         for camera in range(self.network.spec.cameras):
@@ -91,8 +93,8 @@ class DistillationTask(Task):
         fields = self.capture.poses(poses)
         return images, cameras, torch.from_numpy(maps), fields, styles, torch.from_numpy(keys), windows[rows]
 
-    def forward(self, batch: Batch, progress: float) -> Tensor:
-        generator, real, made, style_error = self.real_and_made(self.network, batch)
+    def forward(self, batch: Batch, progress: Tensor) -> Tensor:
+        generator, real, made, style_error, likeness = self.real_and_made(self.network, batch)
         windows, cameras = batch[-1].to(real.device), generator.cameras
         real_views, made_views = (self._views(generator, x, windows[:, i]) for i, x in enumerate((real, made)))
         both = [torch.cat([a, b.detach()]) for a, b in zip(real_views, made_views, strict=True)]
@@ -102,13 +104,14 @@ class DistillationTask(Task):
         fooling = student_loss(self.critic(made_views, cameras))
         self.critic.requires_grad_(True)
         powers, depth = F.smooth_l1_loss(style_error, torch.zeros_like(style_error), reduction="none").split(4, 1)
-        self.losses.lerp_(torch.stack([telling, powers.mean(), depth.mean()]).detach(), 0.02)
-        return telling + fooling + self.config.style_weight * (powers.mean() + depth.mean())
+        self.losses.lerp_(torch.stack([telling, powers.mean(), depth.mean(), likeness]).detach(), 0.02)
+        config = self.config
+        return telling + fooling + config.style_weight * (powers.mean() + depth.mean()) + config.distinctness * likeness
 
     def real_and_made(
         self, network: DistilledGenerator, batch: Batch
-    ) -> tuple[DistilledGenerator, Tensor, Tensor, Tensor]:
-        """The generator with the real images' looks, both kinds of image standardised, and the styles' error."""
+    ) -> tuple[DistilledGenerator, Tensor, Tensor, Tensor, Tensor]:
+        """The generator with the real images' looks, both kinds of image standardised, and the made ones' errors."""
         pixels, cameras, maps, poses, normal, keys, _ = (each.to(self.losses.device) for each in batch)
         real, creases = to_neg1_pos1(pixels), to_neg1_pos1(maps)
         generator = network.with_looks(network.looks_of(real, cameras))
@@ -116,15 +119,17 @@ class DistillationTask(Task):
         palms = canvas.render(keyed_normal(keys, canvas.shape, keys.device), creases, styles)
         made, creases = (self.capture.crop(each, poses, network.spec.size) for each in (palms, creases))
         made = network.normalise(made)
-        return generator, network.normalise(real), made, generator.style_error(made, creases, styles)
+        errors = generator.style_error(made, creases, styles), strangers_likeness(palms, cameras)
+        return generator, network.normalise(real), made, *errors
 
     def _views(self, generator: DistilledGenerator, images: Tensor, draws: Tensor) -> list[Tensor]:
         """A random window, mirror and gain keep the critic from learning a few hundred photos by heart."""
         whitened = idct(dct(images) * (generator.spectrum + _QUIETEST).rsqrt())
         both = torch.cat([3 * images, whitened], dim=1) * (0.4 * draws[:, 3, None, None, None] - 0.2).exp()
         both = torch.where(draws[:, 4, None, None, None] < 0.5, both.flip(-1), both)
-        size = _WINDOW * (0.25 * draws[:, 2:3] - 0.15).exp()
-        window = resample_window(both, (2 * draws[:, :2] - 1) * (1 - size), round(_WINDOW * both.shape[-1]), size)
+        log_size = math.log(_WINDOW) + 0.25 * draws[:, 2:3] - 0.15
+        pose = torch.cat([(2 * draws[:, :2] - 1) * (1 - log_size.exp()), log_size, torch.zeros_like(log_size)], dim=1)
+        window = resample_window(both, pose, round(_WINDOW * both.shape[-1]))
         features = self.features(window[:, : images.shape[1]]) if self.features else []
         return [window.contiguous(memory_format=torch.channels_last), *features]
 
@@ -144,8 +149,8 @@ class DistillationValidator(Validator):
         self.task, self.folder = task, folder
 
     def validate(self, network: DistilledGenerator, logger: Logger) -> dict[str, Any]:
-        generator, real, made, _ = self.task.real_and_made(network, self.task.make_batch(0, slice(0, 12)))
+        generator, real, made, *_ = self.task.real_and_made(network, self.task.make_batch(0, slice(0, 12)))
         grid = contact_sheet([list(to_bytes(generator.restore(row))) for row in (real, made)])
         logger.image("real, sample", grid)
         write_png(self.folder / "samples.png", grid)
-        return dict(zip(("critic_loss", "detail_error", "line_depth_error"), self.task.losses.tolist(), strict=True))
+        return dict(zip(_LOSSES, self.task.losses.tolist(), strict=True))

@@ -50,7 +50,7 @@ class GeneratorTask(Task):
         arrays = self.images[indices], self._maps[indices], self.cameras[indices], keys
         return (*map(torch.from_numpy, arrays), draws, t)
 
-    def forward(self, batch: Batch, progress: float) -> Tensor:
+    def forward(self, batch: Batch, progress: Tensor) -> Tensor:
         device = next(self.parameters()).device
         pixels, maps, cameras, keys, draws, t = (send(each, device) for each in batch)
         images = to_neg1_pos1(pixels)

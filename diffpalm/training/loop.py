@@ -4,6 +4,7 @@ import functools
 import itertools
 import math
 import time
+from collections.abc import Sequence
 from contextlib import closing, nullcontext
 from dataclasses import replace
 from pathlib import Path
@@ -26,20 +27,13 @@ from diffpalm.training.config import LoopConfig
 from diffpalm.training.divergence import FEWEST_STEPS, require_no_worse
 from diffpalm.training.early_stopping import EarlyStopping
 from diffpalm.training.ema import EMA
+from diffpalm.training.feeding import passes_of, step_batches
 from diffpalm.training.logger import Logger
 from diffpalm.training.optimisers import build_optimisers, learning_rate
 from diffpalm.training.ranks import average_tables, distribute
 from diffpalm.training.task import Task, Validator
 
 _LOG_STEPS = 25  # on a GPU, which the host waits for only when it logs
-
-
-def passes_of(first: int, last: int, micro_batch: int | None) -> list[tuple[int, int]]:
-    """The rows of each pass. Batch normalisation needs two images, so a last pass of one is avoided."""
-    starts = list(range(first, last, micro_batch or last - first))
-    if len(starts) > 1 and last - starts[-1] == 1 and micro_batch != 1:
-        starts[-1:] = [] if micro_batch == 2 else [starts[-1] - 1]
-    return list(itertools.pairwise([*starts, last]))
 
 
 class Trainer:
@@ -56,6 +50,8 @@ class Trainer:
             runtime.accelerate(trained, passes, task.compiles_on_cpu)
         optimisers = build_optimisers(task, config, runtime.dtype)
         self.state = TrainingState(task, self.ema.network, optimisers, runtime.loss_scaler(), validator.early_stopping)
+        first, last = (config.batch_size * rank // runtime.world for rank in (runtime.rank, runtime.rank + 1))
+        self._passes = list(itertools.starmap(slice, passes_of(first, last, config.micro_batch)))
         self._replays = task.replays and runtime.replays and not config.micro_batch
         self._graph: GraphedGradients | None = None
 
@@ -78,9 +74,12 @@ class Trainer:
         save = functools.partial(self._save, weights, lineage, logger)
         saved_at, started, unlogged = state.seconds, None, []
         log_steps = 1 if runtime.device.type == "cpu" else _LOG_STEPS
-        with closing(logger), deferred_stop() as stop_requested:
+        feed = step_batches(self.task, self._passes, state.step, self.task.reads_ahead and runtime.device.type != "cpu")
+        with closing(logger), closing(feed), deferred_stop() as stop_requested:
             while self.progress < 1:
-                loss = self._replayed_gradients() if self._replays else self._gradients(model)
+                self.task.check(state.step, self.progress)
+                batches = next(feed)
+                loss = self._replayed_gradients(*batches) if self._replays else self._gradients(model, batches)
                 started = started or time.monotonic() - state.seconds  # compiling is not taken out of minutes=
                 norm = nn.utils.clip_grad_norm_(self.task.parameters(), config.clip or math.inf)
                 overflowed = state.scaler.get_scale() > 1 and not norm.isfinite()  # float16's scale will fall
@@ -115,26 +114,23 @@ class Trainer:
     def _has_converged(self, early: EarlyStopping) -> bool:
         return early.observe(self.validator.score(self.ema.network), self.ema.network, last=self.progress == 1)
 
-    def _replayed_gradients(self) -> Tensor:
-        task, step, rows = self.task, self.state.step, slice(0, self.config.batch_size)
+    def _replayed_gradients(self, batch: Sequence[Tensor]) -> Tensor:
+        task, inputs = self.task, [*batch, torch.tensor(self.progress)]
         if self._graph is None:
-            self._batch = task.make_batch(step, rows)
-            self._graph = GraphedGradients(lambda x: task(x, 0.0), task.parameters(), self._batch, self.runtime.device)
-        torch.manual_seed(derive_seed(self.config.seed, step, 0))
-        loss = self._graph(self._batch)
-        self._batch = task.make_batch(step + 1, rows)  # while the device works
-        return loss
+            self._graph = GraphedGradients(
+                lambda x: task(x[:-1], x[-1]), task.parameters(), inputs, self.runtime.device
+            )
+        torch.manual_seed(derive_seed(self.config.seed, self.state.step, 0))
+        return self._graph(inputs)
 
-    def _gradients(self, model: Any) -> Tensor:
+    def _gradients(self, model: Any, batches: Sequence[Any]) -> Tensor:
         """Accumulate this rank's share of the global batch, and return its share of the loss."""
         config, runtime, state = self.config, self.runtime, self.state
-        first, last = (config.batch_size * rank // runtime.world for rank in (runtime.rank, runtime.rank + 1))
         total = torch.zeros((), device=runtime.device)
-        for start, stop in passes_of(first, last, config.micro_batch):
-            torch.manual_seed(derive_seed(config.seed, state.step, start))  # for dropout and pixel noise
-            with model.no_sync() if runtime.world > 1 and stop < last else nullcontext():
-                batch = self.task.make_batch(state.step, slice(start, stop))
-                loss = model(batch, self.progress) * (stop - start) / config.batch_size
+        for rows, batch in zip(self._passes, batches, strict=True):
+            torch.manual_seed(derive_seed(config.seed, state.step, rows.start))  # for dropout and pixel noise
+            with model.no_sync() if runtime.world > 1 and rows != self._passes[-1] else nullcontext():
+                loss = model(batch, torch.tensor(self.progress)) * (rows.stop - rows.start) / config.batch_size
                 state.scaler.scale(loss * runtime.world).backward()  # DDP averages over ranks
             total += loss.detach()
         if runtime.world > 1:

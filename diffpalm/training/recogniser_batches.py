@@ -9,27 +9,21 @@ from torch import Tensor
 from diffpalm.errors import require
 from diffpalm.recognition.augmentation import draws_needed
 from diffpalm.recognition.margins import sample_classes
-from diffpalm.recognition.orientation import MIRROR, orient_each
 from diffpalm.runtime.seeding import torch_stream
 from diffpalm.training.config import LoopConfig, MarginConfig
 from diffpalm.training.data import TrainingData, batch_indices
 
-_ALIGNING_STRIDE = 3  # a third of each batch also trains the aligner
+ALIGNING_STRIDE = 3  # a third of each batch also trains the aligner
 _MOST_CLASSES = 2_000_000
 
 
-class Examples(NamedTuple):
-    pixels: Tensor  # uint8; mirrored but not yet rotated, because the aligner knows only palms with the fingers up
-    rotations: Tensor
-    labels: Tensor
-
-
 class RecogniserBatch(NamedTuple):
-    step: int
-    examples: Examples
+    pixels: Tensor  # uint8, as they are stored
+    orientations: Tensor
+    labels: Tensor
     draws: Tensor  # for augmentation
-    sampled_classes: Tensor | None
-    aligner_pairs: tuple[Tensor, Tensor]  # two images of each of some of the palms
+    sampled_classes: Tensor  # empty if the step compares with all
+    mates: Tensor  # for the aligner: another image of every ALIGNING_STRIDE-th palm
 
 
 class RecogniserBatches:
@@ -39,6 +33,7 @@ class RecogniserBatches:
         require(self.identities >= 2, "data= has one identity to train on, and a recogniser needs at least two")
         self.classes = self.identities * config.orientations
         require(self.classes <= _MOST_CLASSES, f"data= and orientations= make more than {_MOST_CLASSES:,} classes")
+        self.compared = min(self.classes, max(config.sampled_classes, loop.batch_size))  # classes in each step
         self.epoch_steps = len(data.images) * config.orientations / loop.batch_size
         self._mates = mates_in_class(data.classes, loop.seed)
 
@@ -46,19 +41,21 @@ class RecogniserBatches:
         config, size, count = self.config, self.loop.batch_size, len(self.data.images)
         orientations, images = np.divmod(batch_indices(count * config.orientations, size, step, self.loop.seed), count)
         stream = torch_stream(self.loop.seed, step, 1)
-        draws, among = torch.rand(size, draws_needed(config.augment), generator=stream), None
-        if self.classes > config.sampled_classes:
-            among = sample_classes(self.labels(images, orientations), self.classes, config.sampled_classes, stream)
-        examples, some = self.examples(images[rows], orientations[rows]), slice(None, None, _ALIGNING_STRIDE)
-        mates = self.examples(self._mates[images[rows][some]], orientations[rows][some])
-        return RecogniserBatch(step, examples, draws[rows], among, (examples.pixels[some], mates.pixels))
+        draws, labels = (
+            torch.rand(size, draws_needed(config.augment), generator=stream),
+            self.labels(images, orientations),
+        )
+        among = (
+            sample_classes(labels, self.classes, self.compared, stream) if self.compared < self.classes else labels[:0]
+        )
+        pixels, mates = (self.pixels(each) for each in (images[rows], self._mates[images[rows][::ALIGNING_STRIDE]]))
+        return RecogniserBatch(pixels, torch.from_numpy(orientations[rows]), labels[rows], draws[rows], among, mates)
 
     def labels(self, images: np.ndarray, orientations: np.ndarray | int) -> Tensor:
         return torch.from_numpy(self.data.classes[images] + orientations * self.identities)
 
-    def examples(self, images: np.ndarray, orientations: np.ndarray) -> Examples:
-        pixels = orient_each(torch.from_numpy(self.data.images[images]), torch.from_numpy(orientations & MIRROR))
-        return Examples(pixels, torch.from_numpy(orientations & ~MIRROR), self.labels(images, orientations))
+    def pixels(self, images: np.ndarray) -> Tensor:
+        return torch.from_numpy(self.data.images[images])
 
 
 def mates_in_class(classes: np.ndarray, seed: int) -> np.ndarray:

@@ -1,5 +1,7 @@
 """Recogniser training (§4.1): the margin loss, with the quality head's and the aligner's beside it."""
 
+from collections.abc import Sequence
+
 import torch
 from torch import Tensor
 
@@ -10,41 +12,52 @@ from diffpalm.recognition.orientation import orient_each
 from diffpalm.recognition.recogniser import Recogniser
 from diffpalm.training.closed_form import fit_whitening
 from diffpalm.training.divergence import require_learning
-from diffpalm.training.recogniser_batches import RecogniserBatch, RecogniserBatches
+from diffpalm.training.recogniser_batches import ALIGNING_STRIDE, RecogniserBatch, RecogniserBatches
 from diffpalm.training.task import Task
 
 
 class RecogniserTask(Task):
     network: Recogniser
     accuracy: Tensor
+    reads_ahead = True
 
     def __init__(self, network: Recogniser, batches: RecogniserBatches) -> None:
         super().__init__()
         self.network, self.batches, config = network, batches, batches.config
         self.classifier = MarginClassifier(batches.classes, *network.part_shape, config.loss, config.logit_scale)
         self.register_buffer("accuracy", torch.zeros(()))  # a buffer, so that checkpoints carry it
+        self.replays = not config.augment.rand_ops  # RandAugment runs other kernels for each batch
 
     def make_batch(self, step: int, rows: slice) -> RecogniserBatch:
         return self.batches(step, rows)
 
-    def forward(self, batch: RecogniserBatch, progress: float) -> Tensor:
-        network, config, device = self.network, self.batches.config, self.accuracy.device
-        require_learning(self.accuracy, batch.step, progress, self.batches.loop.batch_size, self.batches.classes)
-        pixels, rotations, labels = batch.examples
-        images = network.aligned(augment(to_neg1_pos1(pixels, device), batch.draws, config.augment))
-        embeddings, quality = network(orient_each(images, rotations))
-        margin = config.margin * min(1.0, progress / config.margin_warmup if config.margin_warmup else 1.0)
-        among = None if batch.sampled_classes is None else send(batch.sampled_classes, device)
-        loss, accuracy, certainty = self.classifier(embeddings, send(labels, device), margin, among)
+    def check(self, step: int, progress: float) -> None:
+        require_learning(self.accuracy, step, progress, self.batches.loop.batch_size, self.batches.classes)
+
+    def forward(self, batch: Sequence[Tensor], progress: Tensor) -> Tensor:
+        network, config, given = self.network, self.batches.config, RecogniserBatch(*batch)
+        pixels, orientations, labels, _, among, mates = (send(each, self.accuracy.device) for each in batch)
+        # The aligner knows only palms with the fingers up, so they are mirrored before it, and rotated after.
+        mirrors, hands = orientations % 2, min(2, config.orientations)
+        upright = to_neg1_pos1(orient_each(pixels, mirrors, hands))
+        images = network.aligned(augment(upright, given.draws, config.augment))
+        if config.orientations > 2:
+            images = orient_each(images, orientations - mirrors, config.orientations)
+        embeddings, quality = network(images)
+        margin = (
+            config.margin * (progress / config.margin_warmup).clamp_max(1) if config.margin_warmup else config.margin
+        )
+        loss, accuracy, certainty = self.classifier(embeddings, labels, margin, among if len(among) else None)
         self.accuracy.lerp_(accuracy, 0.05)
         if network.aligner and not network.aligner.frozen:
-            loss = loss + network.aligner.loss(*(to_neg1_pos1(each, device) for each in batch.aligner_pairs))
+            mates = to_neg1_pos1(orient_each(mates, mirrors[::ALIGNING_STRIDE], hands))
+            loss = loss + network.aligner.loss(upright[::ALIGNING_STRIDE], mates)
         return loss + quality_loss(quality, certainty) if network.quality else loss
 
     def tables(self) -> list[str]:
-        return ["classifier.centres"] * (self.batches.classes > self.batches.config.sampled_classes)
+        return ["classifier.centres"] * (self.batches.compared < self.batches.classes)
 
-    def rows_used(self, batch: RecogniserBatch) -> Tensor | None:
+    def rows_used(self, batch: RecogniserBatch) -> Tensor:
         return batch.sampled_classes
 
     def finalise(self, network: Recogniser) -> None:

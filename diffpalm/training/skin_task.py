@@ -38,7 +38,7 @@ class SkinTask(Task):
             hidden |= touched
         return picture.round().clip(0, 255) if camera_first else photographed(picture, rng, rng), hidden
 
-    def forward(self, batch: tuple[Tensor, Tensor], progress: float) -> Tensor:
+    def forward(self, batch: tuple[Tensor, Tensor], progress: Tensor) -> Tensor:
         images, hidden = batch
         is_edge = F.max_pool2d(1 - hidden, 3, 1, 1) * hidden  # edges and thin strokes are what would match
         return F.binary_cross_entropy_with_logits(self.network(images), hidden, 1 + 2 * is_edge)

@@ -13,15 +13,19 @@ class Task(nn.Module):
     network: Any  # a Network: the part that is averaged and saved
     compiles_on_cpu = False
     replays = False  # batches are tensors on the CPU, and `forward` suits runtime/graphs.py
+    reads_ahead = False  # `make_batch` leaves the device alone, so that another thread may run it
     adam_betas = (0.9, 0.999)
 
     def make_batch(self, step: int, rows: slice) -> Any:
         """These rows of this step's global batch. It must depend on nothing else: that makes resuming exact."""
         raise NotImplementedError
 
-    def forward(self, batch: Any, progress: float) -> Tensor:
-        """The batch's mean loss."""
+    def forward(self, batch: Any, progress: Tensor) -> Tensor:
+        """The batch's mean loss. `progress` is the share of the run that is done."""
         raise NotImplementedError
+
+    def check(self, step: int, progress: float) -> None:
+        """Before each step, stop a run that has failed."""
 
     def tables(self) -> list[str]:
         """The weights of which a step uses only `rows_used`, the same on every rank. Only those rows travel."""

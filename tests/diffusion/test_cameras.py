@@ -1,9 +1,10 @@
 import pytest
 import torch
 
+import diffpalm
 from diffpalm.diffusion.config import GeneratorSpec, Sharing, UNetConfig
 from diffpalm.diffusion.noise import SharedNoise
-from diffpalm.diffusion.student import build_generator
+from diffpalm.diffusion.student import build_generator, strangers_likeness
 from diffpalm.training.initialisation import _carry_over
 
 
@@ -43,6 +44,26 @@ def test_a_palm_keeps_its_tone_in_any_batch():
     first, second = (looks(range(1, 401), [sample] * 400) for sample in (1, 2))
     assert torch.equal(first, second) and torch.equal(looks([7], [2])[0], second[6])
     assert first[:, 1:].std() == pytest.approx(0.85 * 0.959, abs=0.03)  # a normal clipped at 2 has that deviation
+
+
+def test_a_share_of_samples_is_taken_by_any_camera():
+    noise = SharedNoise(Sharing(0), 3, [1] * 2000, range(2000), (1, 16, 16))
+    cameras = generator(1, cameras=4).draw_looks(noise, [3, 0, 1], elsewhere=0.6)[:, 0].long()
+    assert (cameras.bincount() / 2000).tolist() == pytest.approx([0.2, 0.2, 0, 0.6], abs=0.03)
+
+
+def test_likeness_is_the_squared_correlation_among_one_cameras_palms():
+    own, common = torch.randn(2, 6, 1, 256, 256, generator=torch.Generator().manual_seed(0))
+    cameras = torch.tensor([0, 0, 1, 1, 2, 2])
+    assert strangers_likeness(own + common[0], cameras) == pytest.approx(0.5**2, abs=0.02)
+    assert strangers_likeness(own + common[[0, 1] * 3], cameras) < 0.002
+    assert strangers_likeness(own + common[0], torch.arange(6)) == 0
+
+
+@pytest.mark.parametrize("camera", [1, 3, 4, 5])
+def test_the_bundled_generator_paints_no_one_texture_on_every_palm(camera):
+    palms = diffpalm.load_generator(capture=0, cameras=[camera]).generate(8, 1)[:, 0].float()
+    assert strangers_likeness(palms, torch.zeros(8)) < 0.15**2
 
 
 @torch.no_grad()

@@ -1,17 +1,25 @@
+import itertools
 import os
 import shutil
 import signal
 import subprocess
 import sys
 from pathlib import Path
+from types import SimpleNamespace
 
+import numpy as np
 import pytest
 import torch
 
 import diffpalm
+from diffpalm.data import parallel
+from diffpalm.data.config import DataKeys
+from diffpalm.data.datasets import Palms, open_palms
+from diffpalm.data.images import read_batches
+from diffpalm.errors import InputError
 from diffpalm.runtime.signals import deferred_stop, terminating_as_interrupt
 from diffpalm.training import decoding
-from diffpalm.training.loop import passes_of
+from diffpalm.training.feeding import passes_of, step_batches
 
 
 def test_a_second_sigterm_does_not_abort_the_checkpoint(request):
@@ -56,12 +64,36 @@ def test_decoded_images_are_kept_in_the_cache_until_a_file_changes(run, recognis
     run(*line, "cache=disk", "out=first")
     with monkeypatch.context() as patch:
         patch.setattr(decoding, "atomic", None)
+        patch.setattr(Palms, "digest", None)
         run(*line, "cache=disk", "out=second")
     plain, second = (torch.load(f"{out}/checkpoint.pt")["task"] for out in ("plain", "second"))
     torch.testing.assert_close(second, plain, rtol=0, atol=0)
     os.utime("rois/palm1/0.png")
     run(*line, "cache=disk", "out=third")
-    assert len(list(Path("disk").glob("PRIVATE-*.npy"))) == 2
+    assert len(list(Path("disk").glob("PRIVATE-*.npy"))) == len(list(Path("disk").glob("*.digest"))) == 2
+
+
+def test_processes_read_what_threads_do(run, generator, tmp_path, monkeypatch):
+    run("generate", f"generator={generator}", "ids=3", "samples=2", "shard=2", "out=s")
+
+    def read():
+        palms = open_palms(DataKeys(str(tmp_path / "s")).sources("train")[0])
+        return palms.synthetic, palms.digest(), np.concatenate(list(palms.batches(32, 1))).tobytes()
+
+    expected = read()
+    monkeypatch.setattr(parallel, "_REPAYS_PROCESSES", 0)
+    monkeypatch.setattr(parallel, "READ_BATCH", 2)
+    assert read() == expected and expected[0]
+    (broken := tmp_path / "a.png").write_text("no picture")
+    with pytest.raises(InputError, match=r"a\.png cannot be read as an image"):
+        list(read_batches([broken], 32, 1))
+
+
+@pytest.mark.parametrize("ahead", [False, True])
+def test_reading_ahead_changes_no_batch(ahead):
+    task = SimpleNamespace(make_batch=lambda step, rows: (step, rows.start))
+    steps = itertools.islice(step_batches(task, [slice(0, 2), slice(2, 3)], 7, ahead), 2)
+    assert list(steps) == [[(7, 0), (7, 2)], [(8, 0), (8, 2)]]
 
 
 def test_a_notebooks_backend_and_an_ascii_console_do_no_harm(strangers, tmp_path):
