@@ -1,6 +1,5 @@
 """From identities to palms (Fig. 4b)."""
 
-import functools
 import itertools
 from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -31,6 +30,7 @@ from diffpalm.pixels import fit_images, to_neg1_pos1
 from diffpalm.runtime.device import Runtime
 
 Pair = tuple[int, int]  # (identity, sample), both from 1
+_REPAYS_PROCESSES = 1000  # identities
 
 
 class Synthesiser:
@@ -87,13 +87,23 @@ class Synthesiser:
     def batches(self, pairs: Iterable[Pair]) -> Iterator[tuple[list[Pair], Tensor]]:
         """The pairs a batch at a time, each batch with its (B, C, H, W) images in [-1, 1]."""
         batches, width = map(list, itertools.batched(pairs, self.batch_size)), 0
-        draw = functools.lru_cache(2)(lambda identity: self.crease_map(identity, self.side))  # one may span batches
         with ThreadPoolExecutor(1) as pool:  # which draws the next batch's creases meanwhile
-            drawn = ((batch, pool.submit(lambda own: [draw(i) for i, _ in own], batch)) for batch in batches)
+            drawn = ((batch, pool.submit(self._canvas_maps, [i for i, _ in batch])) for batch in batches)
             for (batch, maps), _ in itertools.pairwise(itertools.chain(drawn, [([], Future())])):
                 width = max(width, len(batch))  # padding the last batch keeps one shape, so nothing is compiled twice
                 rows = [min(row, len(batch) - 1) for row in range(width)]
-                yield batch, self._render([batch[row] for row in rows], np.stack(maps.result())[rows])[: len(batch)]
+                yield batch, self._render([batch[row] for row in rows], maps.result()[rows])[: len(batch)]
+
+    def _canvas_maps(self, identities: Sequence[int]) -> np.ndarray:
+        """Each identity's is drawn once. One interpreter cannot draw as fast as a GPU renders."""
+        distinct, rows = np.unique(identities, return_inverse=True)
+        if self.map_files or self.runtime.device.type == "cpu" or self.ids < _REPAYS_PROCESSES:
+            return np.stack([self.crease_map(identity, self.side) for identity in distinct.tolist()])[rows]
+        import joblib
+
+        workers = min(joblib.cpu_count() // self.runtime.world // 3 + 1, 8)
+        jobs = (joblib.delayed(self._draw)(i, self.generator.spec.size, self.side) for i in distinct.tolist())
+        return np.stack(joblib.Parallel(workers)(jobs))[rows]
 
     @torch.no_grad()
     def _render(self, pairs: Sequence[Pair], maps: np.ndarray) -> Tensor:

@@ -28,7 +28,7 @@ type Batches = Iterable[Iterable[tuple[Path, np.ndarray]]]
 def _on_threads[Result](work: Callable[[Path, np.ndarray], Result], batches: Batches) -> Iterator[Result]:
     """Each batch is worked on while the next is being made."""
     pending: list[Future[Result]] = []
-    with ThreadPoolExecutor(min(max(1, (os.cpu_count() or 1) // 2), 8)) as pool:
+    with ThreadPoolExecutor(min(max(1, (os.cpu_count() or 1) * 2 // 3), 12)) as pool:
         for batch in itertools.chain(batches, [()]):
             yield from (future.result() for future in pending)  # waiting here bounds memory, and surfaces a full disk
             pending = [pool.submit(work, *file) for file in batch]

@@ -1,11 +1,13 @@
 import json
 from pathlib import Path
 
+import joblib
 import numpy as np
 import pytest
 import torch
 from PIL import Image
 
+from diffpalm.generation import synthesis
 from diffpalm.runtime import cards
 from diffpalm.training.loop import Trainer
 
@@ -20,7 +22,9 @@ def test_the_stand_in_refuses_what_cuda_refuses(card):
     assert float(there.sum()) == 3 and +card.waits == {"to": 1, "__float__": 1}
 
 
-def test_generating_and_matching_give_the_cpus_results(run, card, generator, recogniser, palms, strangers):
+def test_generating_and_matching_give_the_cpus_results(run, card, generator, recogniser, palms, strangers, monkeypatch):
+    monkeypatch.setattr(synthesis, "_REPAYS_PROCESSES", 0)
+    monkeypatch.setattr(joblib, "cpu_count", lambda: 3)
     for device in ("cpu", "cuda"):
         keys = [*ON_CARD, f"device={device}"]
         run("generate", "ids=2", "samples=2", *keys, f"out={device}/palms")
