@@ -1,8 +1,8 @@
 """Moving a palm towards a standard pose, so that two badly cropped photos of it line up.
 
-Soft keypoints follow the palm wherever it lies. They need no labels: two views of one palm, each moved by a known
-amount, must be sent to the same pose. A pose (B, 4) is that of a window in an image that spans -1 to 1: its centre's
-x and y, the log of its size, and its turn in radians.
+Soft keypoints follow the palm wherever it lies. They need no labels: two views of one image, each relit and moved by
+a known amount, must be sent to the same pose. A pose (B, 4) is that of a window in an image that spans -1 to 1: its
+centre's x and y, the log of its size, and its turn in radians.
 """
 
 from typing import Self
@@ -14,9 +14,10 @@ from torch import Tensor, nn
 from diffpalm.recognition.filters import blur_matrix, local_contrast
 
 _SIDE, _MARGIN = 64, 4
-_TRAINING_RANGES = (0.33, 0.33, 0.15, 0.26)
+_TRAINING_RANGES = (0.45, 0.45, 0.22, 0.35)
+_BLOTCHES = ((64, 0.6), (32, 1.4), (16, 1.0))  # knots along a side, and the most of a view's deviation
 _LEVER = 0.7  # about how far from the centre a pixel lies, and so how far scaling and turning move it
-_PULL_TO_CENTRE = 0.15  # without it, any pose would do as the standard one
+_PULL_TO_CENTRE = 0.08  # without it, any pose would do as the standard one
 
 
 def _in_image(pose: Tensor, x: Tensor, y: Tensor) -> tuple[Tensor, Tensor]:
@@ -36,6 +37,18 @@ def resample_window(images: Tensor, pose: Tensor, side: int, padding: str = "bor
     steps = (torch.arange(side, device=images.device) * 2 + 1 - side) / side
     grid = torch.stack(_in_image(pose, steps, steps[:, None]), dim=1)
     return F.grid_sample(images, grid.permute(0, 2, 3, 1), padding_mode=padding, align_corners=False)
+
+
+def _in_another_light(views: Tensor) -> Tensor:
+    """Lines come out deeper or fainter, among grain, blotches and veins. Only the main lines can then be relied on."""
+
+    def field(knots: int) -> Tensor:
+        return F.interpolate(torch.randn_like(views[..., :knots, :knots]), _SIDE, mode="bilinear")
+
+    noisy = views * (0.4 * field(5)).exp()
+    for knots, most in _BLOTCHES:
+        noisy = noisy + most * torch.rand_like(views[..., :1, :1]).square() * field(knots)
+    return noisy * (views.std((1, 2, 3), keepdim=True) / noisy.std((1, 2, 3), keepdim=True).clamp_min(1e-6))
 
 
 class Aligner(nn.Module):
@@ -78,15 +91,14 @@ class Aligner(nn.Module):
     def train(self, mode: bool = True) -> Self:
         return super().train(mode and not self.frozen)
 
-    def loss(self, images: Tensor, mates: Tensor) -> Tensor:
-        """Row i of `mates` shows the palm of row i of `images`."""
-        views = self._thumbnails(torch.cat([images, mates]))
-        draws = torch.rand(len(views), 6, device=views.device)
-        moves = self.ranges * (2 * draws[:, :4] - 1) * draws[:, 4:5].sqrt()
+    def loss(self, images: Tensor) -> Tensor:
+        views = self._thumbnails(images).repeat(2, 1, 1, 1)
+        draws = torch.rand(len(views), 5, device=views.device)
+        moves = self.ranges * (2 * draws[:, :4] - 1) * draws[:, 4:].sqrt()
         # Another palm fills what a move uncovers. Padding would give the move away, and a real crop has none.
         moved = resample_window(torch.cat([views, torch.ones_like(views[:, :1])], dim=1), moves, _SIDE, "zeros")
         views = moved[:, :-1] + (1 - moved[:, -1:]) * views.roll(1, 0).flip(-2)
-        poses = composed(moves, self._locate(views + 0.5 * draws[:, 5, None, None, None] * torch.randn_like(views)))
+        poses = composed(moves, self._locate(_in_another_light(views)))
         poses = torch.cat([poses[:, :2], _LEVER * poses[:, 2:]], dim=1)[:, : len(self.offset)]
         disagreement = F.smooth_l1_loss(poses[: len(images)], poses[len(images) :], beta=0.02)
         return disagreement + _PULL_TO_CENTRE * F.smooth_l1_loss(poses, torch.zeros_like(poses), beta=0.1)

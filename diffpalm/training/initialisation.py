@@ -87,7 +87,7 @@ def starting_recogniser(spec: RecogniserSpec, init: str | None, seed: int) -> St
     tensors = {name: x for name, x in stored.network.state_dict().items() if not name.startswith("whitening.")}
     recogniser.load_state_dict(tensors, strict=False)
     if recogniser.aligner:
-        recogniser.aligner.freeze()  # real photos of a palm do not line up, as its loss assumes
+        recogniser.aligner.freeze()  # it would learn a few palms by heart
     return replace(stored, network=recogniser)
 
 

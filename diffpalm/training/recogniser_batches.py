@@ -13,7 +13,6 @@ from diffpalm.runtime.seeding import torch_stream
 from diffpalm.training.config import LoopConfig, MarginConfig
 from diffpalm.training.data import TrainingData, batch_indices
 
-ALIGNING_STRIDE = 3  # a third of each batch also trains the aligner
 _MOST_CLASSES = 2_000_000
 
 
@@ -23,7 +22,6 @@ class RecogniserBatch(NamedTuple):
     labels: Tensor
     draws: Tensor  # for augmentation
     sampled_classes: Tensor  # empty if the step compares with all
-    mates: Tensor  # for the aligner: another image of every ALIGNING_STRIDE-th palm
 
 
 class RecogniserBatches:
@@ -35,7 +33,6 @@ class RecogniserBatches:
         require(self.classes <= _MOST_CLASSES, f"data= and orientations= make more than {_MOST_CLASSES:,} classes")
         self.compared = min(self.classes, max(config.sampled_classes, loop.batch_size))  # classes in each step
         self.epoch_steps = len(data.images) * config.orientations / loop.batch_size
-        self._mates = mates_in_class(data.classes, loop.seed)
 
     def __call__(self, step: int, rows: slice) -> RecogniserBatch:
         config, size, count = self.config, self.loop.batch_size, len(self.data.images)
@@ -48,20 +45,11 @@ class RecogniserBatches:
         among = (
             sample_classes(labels, self.classes, self.compared, stream) if self.compared < self.classes else labels[:0]
         )
-        pixels, mates = (self.pixels(each) for each in (images[rows], self._mates[images[rows][::ALIGNING_STRIDE]]))
-        return RecogniserBatch(pixels, torch.from_numpy(orientations[rows]), labels[rows], draws[rows], among, mates)
+        pixels = self.pixels(images[rows])
+        return RecogniserBatch(pixels, torch.from_numpy(orientations[rows]), labels[rows], draws[rows], among)
 
     def labels(self, images: np.ndarray, orientations: np.ndarray | int) -> Tensor:
         return torch.from_numpy(self.data.classes[images] + orientations * self.identities)
 
     def pixels(self, images: np.ndarray) -> Tensor:
         return torch.from_numpy(self.data.images[images])
-
-
-def mates_in_class(classes: np.ndarray, seed: int) -> np.ndarray:
-    """For each image another of its class, or itself if it is alone there."""
-    order = np.lexsort((np.random.default_rng(seed).random(len(classes)), classes))
-    first, end = (np.searchsorted(classes[order], classes[order], side) for side in ("left", "right"))
-    following, mates = np.arange(1, len(order) + 1), np.empty_like(order)
-    mates[order] = order[np.where(following < end, following, first)]
-    return mates

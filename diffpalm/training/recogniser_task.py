@@ -12,8 +12,10 @@ from diffpalm.recognition.orientation import orient_each
 from diffpalm.recognition.recogniser import Recogniser
 from diffpalm.training.closed_form import fit_whitening
 from diffpalm.training.divergence import require_learning
-from diffpalm.training.recogniser_batches import ALIGNING_STRIDE, RecogniserBatch, RecogniserBatches
+from diffpalm.training.recogniser_batches import RecogniserBatch, RecogniserBatches
 from diffpalm.training.task import Task
+
+_ALIGNING_STRIDE = 3  # a third of each batch also trains the aligner
 
 
 class RecogniserTask(Task):
@@ -36,7 +38,7 @@ class RecogniserTask(Task):
 
     def forward(self, batch: Sequence[Tensor], progress: Tensor) -> Tensor:
         network, config, given = self.network, self.batches.config, RecogniserBatch(*batch)
-        pixels, orientations, labels, _, among, mates = (send(each, self.accuracy.device) for each in batch)
+        pixels, orientations, labels, _, among = (send(each, self.accuracy.device) for each in batch)
         # The aligner knows only palms with the fingers up, so they are mirrored before it, and rotated after.
         mirrors, hands = orientations % 2, min(2, config.orientations)
         upright = to_neg1_pos1(orient_each(pixels, mirrors, hands))
@@ -50,8 +52,7 @@ class RecogniserTask(Task):
         loss, accuracy, certainty = self.classifier(embeddings, labels, margin, among if len(among) else None)
         self.accuracy.lerp_(accuracy, 0.05)
         if network.aligner and not network.aligner.frozen:
-            mates = to_neg1_pos1(orient_each(mates, mirrors[::ALIGNING_STRIDE], hands))
-            loss = loss + network.aligner.loss(upright[::ALIGNING_STRIDE], mates)
+            loss = loss + network.aligner.loss(upright[::_ALIGNING_STRIDE])
         return loss + quality_loss(quality, certainty) if network.quality else loss
 
     def tables(self) -> list[str]:

@@ -9,7 +9,6 @@ from diffpalm.artifacts.models import load_recogniser
 from diffpalm.data.images import read_image
 from diffpalm.pixels import to_neg1_pos1
 from diffpalm.recognition.alignment import Aligner, composed, resample_window
-from diffpalm.training.recogniser_batches import mates_in_class
 
 IMAGES = torch.randn(2, 1, 32, 32, generator=torch.Generator().manual_seed(0))
 COORDINATES = torch.stack(torch.meshgrid(*[(torch.arange(64) * 2 - 63) / 64] * 2, indexing="xy"))[None]
@@ -52,17 +51,9 @@ def test_an_aligner_that_finds_the_true_pose_has_almost_no_loss(monkeypatch, tur
 
     monkeypatch.setattr(torch, "randn_like", torch.zeros_like)
     aligner._thumbnails, aligner._locate = lambda _: coordinates, oracle
-    assert aligner.loss(coordinates[:20], coordinates[20:]) < 1e-8
+    assert aligner.loss(coordinates) < 1e-8
     aligner._locate = lambda views: torch.zeros(len(views), 4)
-    assert aligner.loss(coordinates[:20], coordinates[20:]) > 0.05
-
-
-@pytest.mark.parametrize("seed", range(5))
-def test_each_image_has_another_of_its_class_as_mate(seed):
-    classes = np.random.default_rng(seed).integers(30, size=70)
-    mates = mates_in_class(classes, seed)
-    assert np.array_equal(classes[mates], classes) and len(set(mates)) == 70
-    assert np.array_equal(mates == np.arange(70), np.bincount(classes)[classes] == 1)
+    assert aligner.loss(coordinates) > 0.05
 
 
 @torch.no_grad()
