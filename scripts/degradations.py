@@ -50,6 +50,7 @@ DEGRADATIONS: dict[str, Callable[[np.ndarray], np.ndarray]] = {
     "faint watermark": lambda image: image + 0.2 * WATERMARK * (255 - image),
     "skin-coloured patch": lambda image: np.where((X > 0) & (Y > -20), image.mean() + 6 * TEXTURE, image),
     "dirt all over": lambda image: image * (1 + 0.03 * TEXTURE),
+    "dirt and a stamp": lambda image: image * (1 + 0.03 * TEXTURE) * (1 - SEAL),
     "vignette": lambda image: image * np.exp(-((RADIUS / 62) ** 4)),
     "blur, σ = 4": lambda image: gaussian_filter(image, 4),
     "a third blurred": lambda image: np.where(X > 21, gaussian_filter(image, 4), image),

@@ -20,7 +20,7 @@ out: null               # output folder; null derives a name under runs/ from th
 init: null              # a recogniser to fine-tune: bundled, an output folder or a file; its keys down to quality_head become the defaults
 size: 128               # image side in pixels
 colour: grey            # grey or rgb
-align: 0.6              # move each palm this share of the way to a standard place that it learns; 0 turns it off
+align: 0.8              # move each palm this share of the way to a standard pose that it learns; 0 turns it off
 align_turn: true        # also turn and scale it
 aligner_width: 48       # channels of the network that finds the palm
 local_contrast: 4.0     # σ in pixels of the local contrast normalisation; 0 turns it off

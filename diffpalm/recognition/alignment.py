@@ -15,9 +15,9 @@ from diffpalm.recognition.filters import blur_matrix, local_contrast
 
 _SIDE, _MARGIN = 64, 4
 _TRAINING_RANGES = (0.45, 0.45, 0.22, 0.35)
-_BLOTCHES = ((64, 0.6), (32, 1.4), (16, 1.0))  # knots along a side, and the most of a view's deviation
+_BLOTCHES = ((64, 0.7), (32, 1.4))  # knots along a side, and the most of a view's deviation
 _LEVER = 0.7  # about how far from the centre a pixel lies, and so how far scaling and turning move it
-_PULL_TO_CENTRE = 0.08  # without it, any pose would do as the standard one
+_PULL_TO_CENTRE = 0.12  # without it, any pose would do as the standard one
 
 
 def _in_image(pose: Tensor, x: Tensor, y: Tensor) -> tuple[Tensor, Tensor]:
@@ -40,7 +40,7 @@ def resample_window(images: Tensor, pose: Tensor, side: int, padding: str = "bor
 
 
 def _in_another_light(views: Tensor) -> Tensor:
-    """Lines come out deeper or fainter, among grain, blotches and veins. Only the main lines can then be relied on."""
+    """Lines come out deeper or fainter, among grain and blotches. Only the main lines can then be relied on."""
 
     def field(knots: int) -> Tensor:
         return F.interpolate(torch.randn_like(views[..., :knots, :knots]), _SIDE, mode="bilinear")
@@ -58,8 +58,9 @@ class Aligner(nn.Module):
     frozen = False
 
     def __init__(self, width: int, turns: bool) -> None:
-        """Unless it `turns` and scales, it only shifts."""
+        """Unless it `turns` and scales, it only shifts, and ignores the margin."""
         super().__init__()
+        self.turns = turns
         layers: list[nn.Module] = []
         for inputs, outputs, kernel, stride, dilation in (
             (1, 16, 5, 2, 1),
@@ -107,8 +108,8 @@ class Aligner(nn.Module):
         return local_contrast(F.interpolate(images.mean(1, keepdim=True), _SIDE, mode="bilinear"), self.blur)
 
     def _locate(self, thumbnails: Tensor) -> Tensor:
-        middle = thumbnails[..., _MARGIN:-_MARGIN, _MARGIN:-_MARGIN]
-        heat = self.trunk(middle.contiguous(memory_format=torch.channels_last)).float()
+        seen = thumbnails if self.turns else thumbnails[..., _MARGIN:-_MARGIN, _MARGIN:-_MARGIN]
+        heat = self.trunk(seen.contiguous(memory_format=torch.channels_last)).float()
         weights = heat.flatten(2).softmax(-1).unflatten(2, heat.shape[2:])
         places = torch.linspace(-1, 1, heat.shape[-1], device=heat.device)
         found = torch.cat([weights.sum(2) @ places, weights.sum(3) @ places], dim=1) @ self.to_centre + self.offset

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
-from diffpalm.config import added
+from diffpalm.config import added, earlier_values
 from diffpalm.errors import SHARE, require_choice, require_ranges
 
 ORIENTATION_COUNTS = (1, 2, 4, 8)
@@ -30,6 +30,8 @@ class RecogniserSpec:
         require_ranges(self, size=(32, 512), align=SHARE, local_contrast=(0, 64), parts=(1, 16), part_size=(2, 1024))
         require_ranges(self, whiten=(0, 4096), aligner_width=(2, 512))
         require_choice("colour", self.colour, ("grey", "rgb"))
+        if not self.align:  # the aligner's keys then play no part, and must not tell two runs apart
+            vars(self).update(earlier_values(RecogniserSpec))
         require_choice("views", self.views, ORIENTATION_COUNTS)
 
 

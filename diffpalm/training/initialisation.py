@@ -76,6 +76,7 @@ def starting_recogniser(spec: RecogniserSpec, init: str | None, seed: int) -> St
     stored = load_recogniser(init, "init") if init else None
     if stored:
         convertible = {"views", "whiten", "quality_head", "backbone.dropout", *["align"] * bool(stored.network.aligner)}
+        convertible |= set() if spec.align else {"align_turn", "aligner_width"}
         _require_convertible(stored.network.spec, spec, init, convertible)
     torch.manual_seed(seed)
     recogniser = Recogniser(spec)
