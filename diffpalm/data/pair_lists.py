@@ -62,7 +62,7 @@ def _open(path: Path, folder: Path, source: Source, scratch: Path) -> PairList:
     labels = [Label(str(row)) for row in distinct.values()]
     manifest = listed_manifest(path, images)
     palms = Palms(
-        path.stem, "pairs", source.rotate, list(distinct), labels, manifest, foreign_images(distinct, manifest)
+        path.stem, "pairs", source.rotate, list(distinct), labels, manifest, foreign_images(list(distinct), manifest)
     )
     if source.check_rois and not packed:  # those hold faces
         from diffpalm.data.roi_check import require_rois  # it needs torch, and scoring a file of results does not

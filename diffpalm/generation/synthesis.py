@@ -111,8 +111,7 @@ class Synthesiser:
         identities, samples = zip(*pairs, strict=True)
         creases = to_neg1_pos1(maps, device)
         noise = SharedNoise(config.sharing, config.seed, identities, samples, self._canvas.shape, device)
-        cameras = config.cameras and [camera - 1 for camera in config.cameras]
-        looks = self.generator.draw_looks(noise, cameras, config.capture * config.variation.camera)
+        looks = self.generator.draw_looks(noise, config.cameras and [camera - 1 for camera in config.cameras])
         generator, poses, size = self._canvas.with_looks(looks), self.capture.draw_poses(noise), self.shape[-1]
         if isinstance(generator, DistilledGenerator) and config.steps == 1:
             styles = generator.draw_styles(noise, min(1, config.capture))

@@ -1,6 +1,6 @@
 """Moving a palm towards a standard pose, so that two badly cropped photos of it line up.
 
-Soft keypoints follow the palm wherever it lies. They need no labels: two views of one image, each relit and moved by
+Soft keypoints follow the palm wherever it lies. They need no labels: two views of one palm, each relit and moved by
 a known amount, must be sent to the same pose. A pose (B, 4) is that of a window in an image that spans -1 to 1: its
 centre's x and y, the log of its size, and its turn in radians.
 """
@@ -17,7 +17,7 @@ _SIDE, _MARGIN = 64, 4
 _TRAINING_RANGES = (0.45, 0.45, 0.22, 0.35)
 _BLOTCHES = ((64, 0.7), (32, 1.4))  # knots along a side, and the most of a view's deviation
 _LEVER = 0.7  # about how far from the centre a pixel lies, and so how far scaling and turning move it
-_PULL_TO_CENTRE = 0.12  # without it, any pose would do as the standard one
+_PULL_TO_CENTRE = 0.08  # without it, any pose would do as the standard one
 
 
 def _in_image(pose: Tensor, x: Tensor, y: Tensor) -> tuple[Tensor, Tensor]:
@@ -48,7 +48,7 @@ def _in_another_light(views: Tensor) -> Tensor:
     noisy = views * (0.4 * field(5)).exp()
     for knots, most in _BLOTCHES:
         noisy = noisy + most * torch.rand_like(views[..., :1, :1]).square() * field(knots)
-    return noisy * (views.std((1, 2, 3), keepdim=True) / noisy.std((1, 2, 3), keepdim=True).clamp_min(1e-6))
+    return noisy
 
 
 class Aligner(nn.Module):
@@ -92,13 +92,15 @@ class Aligner(nn.Module):
     def train(self, mode: bool = True) -> Self:
         return super().train(mode and not self.frozen)
 
-    def loss(self, images: Tensor) -> Tensor:
-        views = self._thumbnails(images).repeat(2, 1, 1, 1)
+    def loss(self, images: Tensor, mates: Tensor) -> Tensor:
+        """Row i of `mates` shows the palm of row i of `images`, in the very same pose."""
+        views = self._thumbnails(torch.cat([images, mates]))
         draws = torch.rand(len(views), 5, device=views.device)
         moves = self.ranges * (2 * draws[:, :4] - 1) * draws[:, 4:].sqrt()
         # Another palm fills what a move uncovers. Padding would give the move away, and a real crop has none.
         moved = resample_window(torch.cat([views, torch.ones_like(views[:, :1])], dim=1), moves, _SIDE, "zeros")
-        views = moved[:, :-1] + (1 - moved[:, -1:]) * views.roll(1, 0).flip(-2)
+        others = resample_window(views.roll(1, 0), 0.3 * torch.randn_like(moves), _SIDE, "reflection")
+        views = moved[:, :-1] + (1 - moved[:, -1:]) * others
         poses = composed(moves, self._locate(_in_another_light(views)))
         poses = torch.cat([poses[:, :2], _LEVER * poses[:, 2:]], dim=1)[:, : len(self.offset)]
         disagreement = F.smooth_l1_loss(poses[: len(images)], poses[len(images) :], beta=0.02)
@@ -108,7 +110,11 @@ class Aligner(nn.Module):
         return local_contrast(F.interpolate(images.mean(1, keepdim=True), _SIDE, mode="bilinear"), self.blur)
 
     def _locate(self, thumbnails: Tensor) -> Tensor:
-        seen = thumbnails if self.turns else thumbnails[..., _MARGIN:-_MARGIN, _MARGIN:-_MARGIN]
+        if self.turns:
+            seen = F.interpolate(thumbnails, _SIDE - 2 * _MARGIN, mode="bilinear")
+            seen = seen * torch.rsqrt(seen.var((1, 2, 3), keepdim=True) + 1e-8)
+        else:
+            seen = thumbnails[..., _MARGIN:-_MARGIN, _MARGIN:-_MARGIN]
         heat = self.trunk(seen.contiguous(memory_format=torch.channels_last)).float()
         weights = heat.flatten(2).softmax(-1).unflatten(2, heat.shape[2:])
         places = torch.linspace(-1, 1, heat.shape[-1], device=heat.device)

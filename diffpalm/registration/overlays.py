@@ -15,7 +15,9 @@ _LINE_WIDTH, _LINE_LENGTH, _REACH, _HEADINGS = 1.1, 6.0, 12, 12  # two σ and a 
 _DEEPEST = (0.9, 0.96)  # the quantiles between which a cell comes to count as a deep line
 _CHANCE = (0.08, 0.2)  # between these correlations of texture, chance ceases to explain it
 _GAIN = (0.02, 0.01)  # between these, registering ceases to have found anything
-_STILL, _STILL_RISE, _DOUBT = 0.63, 0.35, 0.02  # of the least that a still hand's lines correlate
+# The least that a still hand's lines correlate: it rises with the texture's correlation until it clears what
+# strangers' main lines reach, and again once a pattern could drown the palm and shape its deep lines.
+_STILL, _STILL_SLOPE, _LOOK_ALIKES, _DROWNED, _DOUBT = 0.42, 0.8, 0.78, 0.8, 0.02
 
 
 def shared_patches(one: Tensor, other: Tensor, skin: Tensor) -> Tensor:
@@ -59,7 +61,7 @@ def shares_a_pattern(texture: Tensor, lines: Tensor, gain: Tensor) -> Tensor:
     Then the `texture`s correlate as they lie, and registering them brings no `gain` in score. That is true of a hand
     that kept still too, but its deep `lines` also correlate.
     """
-    still = _STILL + _STILL_RISE * texture**3  # only a pattern that drowns the palm shapes its deep lines
+    still = (_STILL + _STILL_SLOPE * texture).clamp_max(_LOOK_ALIKES) + (texture - _DROWNED).relu()
     return _ramp(texture, *_CHANCE) * _ramp(gain, *_GAIN) * _ramp(lines - still, 0, -_DOUBT)
 
 

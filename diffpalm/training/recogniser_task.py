@@ -52,7 +52,8 @@ class RecogniserTask(Task):
         loss, accuracy, certainty = self.classifier(embeddings, labels, margin, among if len(among) else None)
         self.accuracy.lerp_(accuracy, 0.05)
         if network.aligner and not network.aligner.frozen:
-            loss = loss + network.aligner.loss(upright[::_ALIGNING_STRIDE])
+            some = upright[::_ALIGNING_STRIDE]  # their own mates: another sample would lie elsewhere
+            loss = loss + network.aligner.loss(some, some)
         return loss + quality_loss(quality, certainty) if network.quality else loss
 
     def tables(self) -> list[str]:
