@@ -131,7 +131,7 @@ class RegisteredMatcher(nn.Module):
         score, unmoved = turned.score(moved), one.score(other).clamp_min(0)
         alike = _correlation(one.texture, other.texture), _correlation(first.lines * seen, lines * first.skin)
         # A pattern on both pictures can earn no more at any pose than it does where they lie.
-        return score - shares_a_pattern(*alike, score - unmoved) * unmoved
+        return score - shares_a_pattern(*alike, score, score - unmoved) * unmoved
 
     def chunk(self, on_cpu: int) -> int:
         return on_cpu if self.orders.is_cpu else 32 * on_cpu

@@ -18,6 +18,7 @@ _GAIN = (0.02, 0.01)  # between these, registering ceases to have found anything
 # The least that a still hand's lines correlate: it rises with the texture's correlation until it clears what
 # strangers' main lines reach, and again once a pattern could drown the palm and shape its deep lines.
 _STILL, _STILL_SLOPE, _LOOK_ALIKES, _DROWNED, _DOUBT = 0.42, 0.8, 0.78, 0.8, 0.02
+_SURPLUS, _LENIENCE = (0, 0.08), 0.14  # a fine pattern scores less than it correlates, and a palm more
 
 
 def shared_patches(one: Tensor, other: Tensor, skin: Tensor) -> Tensor:
@@ -55,13 +56,14 @@ def _line_filters() -> Tensor:
     return filters - filters.mean((1, 2), keepdim=True)
 
 
-def shares_a_pattern(texture: Tensor, lines: Tensor, gain: Tensor) -> Tensor:
+def shares_a_pattern(texture: Tensor, lines: Tensor, score: Tensor, gain: Tensor) -> Tensor:
     """From 0 to 1 (P,): how surely each pair agrees only by dirt, a watermark or a sensor's pattern.
 
-    Then the `texture`s correlate as they lie, and registering them brings no `gain` in score. That is true of a hand
-    that kept still too, but its deep `lines` also correlate.
+    Then the `texture`s correlate as they lie, and registering them brings no `gain` in `score`. That is true of a
+    hand that kept still too, but its deep `lines` also correlate.
     """
-    still = (_STILL + _STILL_SLOPE * texture).clamp_max(_LOOK_ALIKES) + (texture - _DROWNED).relu()
+    look_alikes = _LOOK_ALIKES - _LENIENCE * _ramp(score - texture, *_SURPLUS)
+    still = (_STILL + _STILL_SLOPE * texture).minimum(look_alikes) + (texture - _DROWNED).relu()
     return _ramp(texture, *_CHANCE) * _ramp(gain, *_GAIN) * _ramp(lines - still, 0, -_DOUBT)
 
 
