@@ -21,10 +21,10 @@ def verify(run, capsys):
 
 @pytest.fixture(scope="session")
 def rois(tmp_path_factory):
-    """Two samples of each of four generated palms, under an awkward path."""
+    """Two samples of each of four generated palms, under an awkward path. It takes their green, since red can clip."""
     folder = tmp_path_factory.mktemp("rois") / "a=b, [c] ${d}"
     for identity, samples in enumerate(diffpalm.load_generator().generate(4, 2)):
         (folder / f"palm{identity}").mkdir(parents=True)
         for sample, image in enumerate(samples):
-            Image.fromarray(image[0].numpy()).save(folder / f"palm{identity}" / f"{sample}.png")
+            Image.fromarray(image[1].numpy()).save(folder / f"palm{identity}" / f"{sample}.png")
     return folder
