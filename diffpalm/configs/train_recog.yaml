@@ -21,6 +21,7 @@ init: null              # a recogniser to fine-tune: bundled, an output folder o
 size: 128               # image side in pixels
 colour: grey            # grey or rgb
 align: 0.8              # move each palm this share of the way to a standard pose that it learns; 0 turns it off
+aligner: null           # take the aligner of this recogniser, such as bundled, in place of learning one; the next two keys follow it
 align_turn: true        # also turn and scale it
 aligner_width: 48       # channels of the network that finds the palm
 local_contrast: 4.0     # σ in pixels of the local contrast normalisation; 0 turns it off

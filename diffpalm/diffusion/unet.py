@@ -55,7 +55,11 @@ class Upsample(nn.Module):
         self.conv = _conv(width, width)
 
     def forward(self, x: Tensor) -> Tensor:
-        return self.conv(F.interpolate(x, scale_factor=2.0))
+        """`conv` on doubled pixels. Its neighbouring taps then see the same pixel, and summed they cost 4/9."""
+        taps = F.pad(self.conv.weight, (1, 1, 1, 1))
+        taps = taps[..., 1:] + taps[..., :-1]
+        taps = (taps[..., 1:, :] + taps[..., :-1, :]).flip(2, 3).transpose(0, 1)
+        return F.conv_transpose2d(x, taps, self.conv.bias, stride=2, padding=1)
 
 
 class Stage(nn.ModuleList):

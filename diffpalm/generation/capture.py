@@ -58,8 +58,7 @@ class Capture:
         is_rough = uniform[:, 5:] < ranges.rough
         drawn = self.strength * torch.where(is_rough, rough * (2 * uniform[:, :5] - 1), usual * place[:, :5])
         x, y, degrees, scale, tilt = drawn.T[..., None, None]
-        steps = torch.linspace(-0.5, 0.5, KNOTS)
-        points = torch.complex(*torch.broadcast_tensors(steps, steps[:, None]))
+        points = _knots()
         moved = torch.polar(scale.exp(), degrees.deg2rad()) * (points + tilt * points.conj()) - points
         fields = torch.stack([moved.real + x.clamp(-_MARGIN, _MARGIN), moved.imag + y.clamp(-_MARGIN, _MARGIN)], 1)
         if self.cupping is None:
@@ -95,7 +94,7 @@ class Capture:
         grey = to_grey(light)
         contrast = grey.std((1, 2, 3), keepdim=True)
 
-        lines = grey - blur(grey, blur_matrix(size, _LINE_WIDTH * size).to(grey.device))
+        lines = grey - blur(grey, send(blur_matrix(size, _LINE_WIDTH * size), grey.device))
         deeper = (ranges.line_depth * (depth + _smooth(depths, size)) / math.sqrt(2)).expm1() * lines
         slopes = torch.gradient(lines, spacing=128 / size, dim=(2, 3))
         deeper += ranges.relief * (down * slopes[0] + across * slopes[1])
@@ -116,6 +115,19 @@ class Capture:
             grey = to_grey(light)
             light = light + _compressed(grey, ranges.compression * compression.relu() * contrast) - grey
         return (2 * light - 1).clamp(-1, 1)
+
+
+def nearest_windows(fields: Tensor) -> Tensor:
+    """The rigid part of each displacement field, by least squares, as alignment.py's poses (B, 4)."""
+    points, moves = _knots().flatten(), torch.complex(*fields.flatten(2).unbind(1))
+    centre, factor = 2 * moves.mean(1), 1 + (moves * points.conj()).sum(1) / points.abs().square().sum()
+    return torch.stack([centre.real, centre.imag, factor.abs().log(), factor.angle()], dim=1)
+
+
+def _knots() -> Tensor:
+    """x + iy, as shares of the crop's side."""
+    steps = torch.linspace(-0.5, 0.5, KNOTS)
+    return torch.complex(*torch.broadcast_tensors(steps, steps[:, None]))
 
 
 def without_green_highlights(images: Tensor) -> Tensor:

@@ -18,6 +18,7 @@ class Variation:
     scale: float
     tilt: float
     rough: float
+    camera: float
     exposure: float
     shading: float
     white_balance: float

@@ -1,8 +1,8 @@
 """From identities to palms (Fig. 4b)."""
 
+import functools
 import itertools
 from collections.abc import Iterable, Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
@@ -24,10 +24,11 @@ from diffpalm.diffusion.noise import SharedNoise
 from diffpalm.diffusion.samplers import build_sampler
 from diffpalm.diffusion.student import DistilledGenerator
 from diffpalm.errors import require
-from diffpalm.generation.capture import Capture, canvas_side, without_green_highlights
+from diffpalm.generation.capture import Capture, canvas_side, nearest_windows, without_green_highlights
 from diffpalm.generation.config import GenerateConfig
 from diffpalm.pixels import fit_images, to_neg1_pos1
 from diffpalm.runtime.device import Runtime
+from diffpalm.runtime.lookahead import map_ahead
 
 Pair = tuple[int, int]  # (identity, sample), both from 1
 _REPAYS_PROCESSES = 1000  # identities
@@ -74,6 +75,7 @@ class Synthesiser:
         if config.capture or config.steps == 1:
             self.side = self.inputs["canvas"] = canvas_side(spec.size, spec.model.stride)
         self._canvas = self.generator.enlarged(self.side)
+        self._recent_map = functools.lru_cache(2)(self.crease_map)  # an identity's samples span batches
 
     def crease_map(self, identity: int, side: int | None = None) -> np.ndarray:
         """uint8 (1, H, W). A larger `side` adds the margin."""
@@ -85,20 +87,31 @@ class Synthesiser:
         return np.pad(own, [(0, 0), (margin, margin), (margin, margin)], "edge")  # lines run on
 
     def batches(self, pairs: Iterable[Pair]) -> Iterator[tuple[list[Pair], Tensor]]:
-        """The pairs a batch at a time, each batch with its (B, C, H, W) images in [-1, 1]."""
+        """The pairs a batch at a time, each batch with its (B, C, H, W) images in [-1, 1].
+
+        A batch is checked when the next is asked for, since that waits for the device. Keep nothing before then.
+        """
         batches, width = map(list, itertools.batched(pairs, self.batch_size)), 0
-        with ThreadPoolExecutor(1) as pool:  # which draws the next batch's creases meanwhile
-            drawn = ((batch, pool.submit(self._canvas_maps, [i for i, _ in batch])) for batch in batches)
-            for (batch, maps), _ in itertools.pairwise(itertools.chain(drawn, [([], Future())])):
-                width = max(width, len(batch))  # padding the last batch keeps one shape, so nothing is compiled twice
-                rows = [min(row, len(batch) - 1) for row in range(width)]
-                yield batch, self._render([batch[row] for row in rows], maps.result()[rows])[: len(batch)]
+        for batch, maps in map_ahead(lambda batch: (batch, self._canvas_maps([i for i, _ in batch])), batches):
+            width = max(width, len(batch))  # padding the last batch keeps one shape, so nothing is compiled twice
+            rows = [min(row, len(batch) - 1) for row in range(width)]
+            images = self._render([batch[row] for row in rows], maps[rows])[: len(batch)]
+            yield batch, images
+            require(images.sum().isfinite(), f"generator={self.config.generator} produced values that are not finite")
+
+    def crop_poses(self, pairs: Sequence[Pair]) -> Tensor:
+        """Where each sample's crop lies on its palm, as alignment.py's poses (B, 4)."""
+        return nearest_windows(self.capture.draw_poses(self._noise(pairs)))
+
+    def _noise(self, pairs: Sequence[Pair]) -> SharedNoise:
+        config, (identities, samples) = self.config, zip(*pairs, strict=True)
+        return SharedNoise(config.sharing, config.seed, identities, samples, self._canvas.shape, self.runtime.device)
 
     def _canvas_maps(self, identities: Sequence[int]) -> np.ndarray:
         """Each identity's is drawn once. One interpreter cannot draw as fast as a GPU renders."""
         distinct, rows = np.unique(identities, return_inverse=True)
         if self.map_files or self.runtime.device.type == "cpu" or self.ids < _REPAYS_PROCESSES:
-            return np.stack([self.crease_map(identity, self.side) for identity in distinct.tolist()])[rows]
+            return np.stack([self._recent_map(identity, self.side) for identity in distinct.tolist()])[rows]
         import joblib
 
         workers = min(joblib.cpu_count() // self.runtime.world // 3 + 1, 8)
@@ -107,11 +120,9 @@ class Synthesiser:
 
     @torch.no_grad()
     def _render(self, pairs: Sequence[Pair], maps: np.ndarray) -> Tensor:
-        config, device = self.config, self.runtime.device
-        identities, samples = zip(*pairs, strict=True)
-        creases = to_neg1_pos1(maps, device)
-        noise = SharedNoise(config.sharing, config.seed, identities, samples, self._canvas.shape, device)
-        looks = self.generator.draw_looks(noise, config.cameras and [camera - 1 for camera in config.cameras])
+        config, creases, noise = self.config, to_neg1_pos1(maps, self.runtime.device), self._noise(pairs)
+        cameras = config.cameras and [camera - 1 for camera in config.cameras]
+        looks = self.generator.draw_looks(noise, cameras, config.capture * config.variation.camera)
         generator, poses, size = self._canvas.with_looks(looks), self.capture.draw_poses(noise), self.shape[-1]
         if isinstance(generator, DistilledGenerator) and config.steps == 1:
             styles = generator.draw_styles(noise, min(1, config.capture))
@@ -124,7 +135,6 @@ class Synthesiser:
             crops = self.sampler(generator, *self.capture.cupped(creases, noise))
         images = self.capture.photograph(generator.restore(crops), noise)
         images = without_green_highlights(images) if config.capture or config.steps == 1 else images
-        require(torch.isfinite(images).all(), f"generator={config.generator} produced values that are not finite")
         return fit_images(images, self.shape)
 
     def sample(self, creases: Tensor, noise: SharedNoise, looks: Tensor) -> Tensor:

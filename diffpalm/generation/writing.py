@@ -54,9 +54,12 @@ def fill_dataset(dataset: DatasetFolder, synthesiser: Synthesiser, identities: S
         return f"{path.parent.name}/{path.name}", png_bytes(pixels, mark_of(path, dataset.fingerprint))
 
     def files(own: Iterable[int]) -> Batches:
+        earlier: Iterable[tuple[Path, np.ndarray]] = ()
         for pairs, images in synthesiser.batches(dataset.missing(own, config.samples)):
-            yield zip([dataset.image(*pair) for pair in pairs], to_bytes(images), strict=True)
+            yield earlier  # while the device is at work on `images`
+            earlier = zip([dataset.image(*pair) for pair in pairs], to_bytes(images), strict=True)
             bar.update(len(pairs))
+        yield earlier
 
     shards = plan_shards(dataset, identities, config)
     my_shards = my_share(path for path in shards if not path.exists())

@@ -148,6 +148,7 @@ class TrainRecogConfig:
     init_lr_factor: float
     epochs: float
     steps: int | None
+    aligner: str | None = added(None)
     dataset: DataKeys = inline()
     spec: RecogniserSpec = inline()
     classification: MarginConfig = inline()
@@ -156,3 +157,4 @@ class TrainRecogConfig:
 
     def __post_init__(self) -> None:
         require_ranges(self, held_out=(0, 0.5), init_lr_factor=POSITIVE, epochs=POSITIVE, steps=(1,))
+        require(self.spec.align or not self.aligner, "aligner= needs align= above 0, such as 0.8")

@@ -2,9 +2,9 @@
 
 import itertools
 from collections.abc import Generator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
+from diffpalm.runtime.lookahead import map_ahead
 from diffpalm.training.task import Task
 
 
@@ -22,8 +22,4 @@ def step_batches(task: Task, passes: Sequence[slice], first_step: int, ahead: bo
     def read(step: int) -> list[Any]:
         return [task.make_batch(step, rows) for rows in passes]
 
-    if not ahead:
-        yield from map(read, itertools.count(first_step))
-    with ThreadPoolExecutor(1) as pool:
-        for current, _ in itertools.pairwise(pool.submit(read, step) for step in itertools.count(first_step)):
-            yield current.result()
+    yield from (map_ahead if ahead else map)(read, itertools.count(first_step))

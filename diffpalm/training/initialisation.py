@@ -23,6 +23,8 @@ from diffpalm.recognition.recogniser import Recogniser
 from diffpalm.recognition.timm_trunk import TimmTrunk
 from diffpalm.training.config import DenoisingConfig
 
+_ALIGNER_KEYS = ("align_turn", "aligner_width")
+
 
 def starting_generator(
     config: DenoisingConfig, datasets: Sequence[Palms], init: str | None, seed: int
@@ -72,24 +74,38 @@ def starting_student(name: str, datasets: int, seed: int) -> Stored[DistilledGen
     return Stored(DistilledGenerator.from_teacher(stored.network, spec), stored.lineage)
 
 
-def starting_recogniser(spec: RecogniserSpec, init: str | None, seed: int) -> Stored[Recogniser]:
+def starting_recogniser(
+    spec: RecogniserSpec, init: str | None, seed: int, aligner: str | None = None
+) -> Stored[Recogniser]:
+    """`aligner` names the recogniser that lends one, in place of init's."""
     stored = load_recogniser(init, "init") if init else None
+    lender = load_recogniser(aligner, "aligner") if aligner else stored
+    lent = lender and lender.network.aligner
+    require(lent or not aligner, f"aligner={aligner} has no aligner")
     if stored:
-        convertible = {"views", "whiten", "quality_head", "backbone.dropout", *["align"] * bool(stored.network.aligner)}
-        convertible |= set() if spec.align else {"align_turn", "aligner_width"}
+        convertible = {"views", "whiten", "quality_head", "backbone.dropout", *["align"] * bool(lent)}
+        convertible |= set(_ALIGNER_KEYS) if aligner or not spec.align else set()
         _require_convertible(stored.network.spec, spec, init, convertible)
+    if lender:
+        spec = replace(spec, **{key: getattr(lender.network.spec, key) for key in _ALIGNER_KEYS})
     torch.manual_seed(seed)
-    recogniser = Recogniser(spec)
+    start = replace(stored, network=Recogniser(spec)) if stored else Stored(Recogniser(spec))
+    recogniser = start.network
     if isinstance(recogniser.trunk, TimmTrunk):
         recogniser.trunk.prepare_training(fresh=stored is None)
-    if stored is None:
-        return Stored(recogniser)
-    # A whitening fitted before fine-tuning would not suit the new weights.
-    tensors = {name: x for name, x in stored.network.state_dict().items() if not name.startswith("whitening.")}
-    recogniser.load_state_dict(tensors, strict=False)
-    if recogniser.aligner:
+    if stored:
+        # A whitening fitted before fine-tuning would not suit the new weights.
+        tensors = stored.network.state_dict().items()
+        kept = {name: x for name, x in tensors if not name.startswith(("whitening.", "aligner."))}
+        recogniser.load_state_dict(kept, strict=False)
+    if lender and lent and recogniser.aligner:
+        recogniser.aligner.load_state_dict(lent.state_dict())
         recogniser.aligner.freeze()  # it would learn a few palms by heart
-    return replace(stored, network=recogniser)
+        if aligner:
+            start.lineage |= lender.lineage
+            real = any(each.training.get("trained_on_real") for each in (start, lender))
+            start.training = start.training | {"trained_on_real": real}
+    return start
 
 
 def _require_convertible(stored: Any, asked: Any, init: str | None, convertible: Collection[str]) -> None:

@@ -38,7 +38,10 @@ class RecogniserTask(Task):
 
     def forward(self, batch: Sequence[Tensor], progress: Tensor) -> Tensor:
         network, config, given = self.network, self.batches.config, RecogniserBatch(*batch)
-        pixels, orientations, labels, _, among = (send(each, self.accuracy.device) for each in batch)
+        pixels, orientations, labels, among = (
+            send(each, self.accuracy.device)
+            for each in (given.pixels, given.orientations, given.labels, given.sampled_classes)
+        )
         # The aligner knows only palms with the fingers up, so they are mirrored before it, and rotated after.
         mirrors, hands = orientations % 2, min(2, config.orientations)
         upright = to_neg1_pos1(orient_each(pixels, mirrors, hands))
@@ -52,9 +55,11 @@ class RecogniserTask(Task):
         loss, accuracy, certainty = self.classifier(embeddings, labels, margin, among if len(among) else None)
         self.accuracy.lerp_(accuracy, 0.05)
         if network.aligner and not network.aligner.frozen:
-            some = upright[::_ALIGNING_STRIDE]  # their own mates: another sample would lie elsewhere
-            loss = loss + network.aligner.loss(some, some)
+            loss = loss + self.aligner_loss(upright, mirrors, given)
         return loss + quality_loss(quality, certainty) if network.quality else loss
+
+    def aligner_loss(self, upright: Tensor, mirrors: Tensor, given: RecogniserBatch) -> Tensor:
+        return self.network.aligner.loss(upright[::_ALIGNING_STRIDE].expand(2, -1, -1, -1, -1))
 
     def tables(self) -> list[str]:
         return ["classifier.centres"] * (self.batches.compared < self.batches.classes)

@@ -99,7 +99,7 @@ def train_recogniser(config: TrainRecogConfig, benchmarks: Sequence[PairList]) -
     fewest = min(config.loop.micro_batch or math.inf, config.loop.batch_size // runtime.world)
     require(fewest >= 2, "batch normalisation needs two images a pass on each rank: raise micro_batch or batch_size")
     say(*datasets, *(f"Validating on {palms}" for palms in validation))
-    start = starting_recogniser(config.spec, config.init, config.loop.seed)
+    start = starting_recogniser(config.spec, config.init, config.loop.seed, config.aligner)
     for palms in (*validation, *(each.palms for each in benchmarks)):
         for trained in datasets:
             require_unseen(own_lineage(trained), palms, "data=", "validate on other palms")
@@ -130,6 +130,7 @@ def train_recogniser(config: TrainRecogConfig, benchmarks: Sequence[PairList]) -
     sets = {"data": datasets, "validation": validation}
     inputs: dict[str, Any] = runtime.on_main(lambda: {key: digests_of(sets[key], config.loop.cache) for key in sets})
     inputs["init"] = config.init and digest_named("init", config.init, RECOGNISER_FILE)
+    inputs |= {"aligner": digest_named("aligner", config.aligner, RECOGNISER_FILE)} if config.aligner else {}
     inputs["pairs"] = runtime.on_main(lambda: [each.digest() for each in benchmarks]) or None
     # Batch normalisation sees one pass at a time, so a micro_batch changes the result.
     free = DATA_KEYS if config.loop.micro_batch else (*DATA_KEYS, "micro_batch")

@@ -15,10 +15,19 @@ from torchvision.datasets import ImageFolder
 from diffpalm.creases.extraction import crease_energy, strongest
 from diffpalm.diffusion.generator import Generator
 from diffpalm.diffusion.losses import diffusion_loss
+from diffpalm.diffusion.unet import Upsample
 from diffpalm.recognition.margins import MarginClassifier
 from diffpalm.recognition.recogniser import Recogniser
 
 TO_NEG1_POS1 = [transforms.Grayscale(), transforms.ToTensor(), transforms.Normalize(0.5, 0.5)]
+
+
+def with_plain_upsampling(generator: Generator) -> Generator:
+    """As the authors' code does it, by a convolution on doubled pixels."""
+    for stage in generator.unet.up:
+        if isinstance(stage[-1], Upsample):
+            stage[-1] = nn.Sequential(nn.Upsample(scale_factor=2), stage[-1].conv)
+    return generator
 
 
 def with_creases(image: Tensor) -> Tensor:

@@ -1,6 +1,7 @@
 """The cases that run inside one process: our code beside a baseline, once both are warm."""
 
 import contextlib
+import copy
 import functools
 import io
 import resource
@@ -100,14 +101,15 @@ def synthesis_row(runtime: Runtime) -> tuple[str, float]:
 
 def generation(work: Path) -> None:
     batches = (1, 2, 4) if ON_CPU else (20, 64)
-    baseline = step_seconds(build_generator(OFFICIAL_SPEC).to(RUNTIME.device).eval(), batches) * T
+    authors = baselines.with_plain_upsampling(build_generator(OFFICIAL_SPEC))
+    baseline = step_seconds(authors.to(RUNTIME.device).eval(), batches) * T
     start_runtime(GENERATE.runtime)
     rows = {"Baseline": baseline} | dict(map(synthesis_row, (replace(RUNTIME, dtype=torch.float32), RUNTIME, COMPILED)))
     for ids, samples in [(GENERATE.ids, GENERATE.samples), (100 if ON_CPU else 6000, 20)]:
         line = f"generate ids={ids} samples={samples}"
         rows[line] = command(work, line).seconds / ids / samples
     for title, each in rows.items():
-        row(title, f"{1000 * each:,.1f} ms", f"{baseline / each:,.0f}×")
+        row(title, f"{1000 * each:,.2f} ms", f"{baseline / each:,.0f}×")
 
 
 @torch.no_grad()
@@ -119,9 +121,10 @@ def official(work: Path) -> None:
         torch.randn(2 if ON_CPU else 64, 4, 128, 128, device=RUNTIME.device),
         torch.tensor([300], device=RUNTIME.device),
     )
-    expected = generator.unet(*inputs)
+    authors = baselines.with_plain_upsampling(copy.deepcopy(generator))
+    expected = authors.unet(*inputs)
     rate = flop_rate(lambda: generator.unet(*inputs), len(expected))
-    baseline = seconds(lambda: generator.unet(*inputs).cpu(), 5) / len(expected)
+    baseline = seconds(lambda: authors.unet(*inputs).cpu(), 5) / len(expected)
     row("float32, eager", f"{1000 * baseline:.1f} ms")
     start_runtime(GENERATE.runtime)
     for title, runtime in (("Eager", RUNTIME), ("Compiled", COMPILED)):
@@ -132,12 +135,19 @@ def official(work: Path) -> None:
         row(f"{title}, {runtime}", f"{1000 * each:.1f} ms", f"{baseline / each:.2f}×", rate(each), f"{error:.1%} off")
 
 
-def step_times(task: Task, config: LoopConfig, steps: int, runtime: Runtime) -> np.ndarray:
+def training_step(task: Task, config: LoopConfig, skipped: int, steps: int, runtime: Runtime) -> float:
+    """Mean seconds, once the first `skipped` steps have warmed it up."""
     starts: list[float] = []
-    task.register_forward_pre_hook(lambda *_: starts.append(time.perf_counter()))
+
+    def note_start(step: int, progress: float) -> None:
+        if not ON_CPU and step in (skipped, skipped + steps):
+            torch.accelerator.synchronize()
+        starts.append(time.perf_counter())
+
+    task.check = note_start
     with tempfile.TemporaryDirectory() as folder, contextlib.redirect_stderr(io.StringIO()):
-        Trainer(task, Validator(), config, steps + 1, runtime).run(Path(folder, "weights"), Lineage())
-    return np.diff(starts)
+        Trainer(task, Validator(), config, skipped + steps + 1, runtime).run(Path(folder, "weights"), Lineage())
+    return (starts[-1] - starts[skipped]) / steps
 
 
 def stored_images(work: Path, count: int, classes: np.ndarray) -> TrainingData:
@@ -153,16 +163,14 @@ def train_diffusion(work: Path) -> None:
         load_config("train_diffusion", TrainDiffusionConfig, {"data": "."}),
         8 if ON_CPU else 100,
     )
-    generator = load_generator("bundled_grey").network.to(RUNTIME.device).train()
+    generator = baselines.with_plain_upsampling(load_generator("bundled_grey").network).to(RUNTIME.device).train()
     baseline = baselines.diffusion_rate(generator, work / "n2000", config.loop.batch_size, steps)
     row("Baseline", f"{baseline:,.1f} images a second")
     start_runtime(config.runtime)
     data = stored_images(work, 200, np.arange(200))
     for title, runtime in (("Eager", RUNTIME), ("Compiled", COMPILED)):
         task = GeneratorTask(load_generator("bundled_grey").network, data, config.denoising, config.loop)
-        rate = (
-            config.loop.batch_size / step_times(task, config.loop, 13 + steps, runtime)[13:].mean()
-        )  # past the first epoch
+        rate = config.loop.batch_size / training_step(task, config.loop, 13, steps, runtime)  # past the first epoch
         row(title, f"{rate:,.1f} images a second", f"{rate / baseline:.2f}×")
 
 
@@ -171,7 +179,7 @@ def recognition_step(data: TrainingData, **settings: object) -> float:
     task = RecogniserTask(
         starting_recogniser(config.spec, None, 0).network, RecogniserBatches(data, config.classification, config.loop)
     )
-    return float(step_times(task, config.loop, 24, start_runtime(config.runtime))[4:].mean())
+    return training_step(task, config.loop, 4, 20 if ON_CPU else 300, start_runtime(config.runtime))
 
 
 def train_recog(work: Path) -> None:

@@ -11,7 +11,7 @@ from diffpalm.diffusion.noise import SharedNoise
 from diffpalm.generation.capture import POSE_DRAWS, Capture, canvas_side
 from diffpalm.generation.config import GenerateConfig, Variation
 
-NOTHING = Variation(*[0.0] * 14)
+NOTHING = Variation(*[0.0] * 15)
 
 
 def only(strength=1.0, **ranges):
