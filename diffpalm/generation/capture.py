@@ -98,7 +98,8 @@ class Capture:
         deeper = (ranges.line_depth * (depth + _smooth(depths, size)) / math.sqrt(2)).expm1() * lines
         slopes = torch.gradient(lines, spacing=128 / size, dim=(2, 3))
         deeper += ranges.relief * (down * slopes[0] + across * slopes[1])
-        deeper += ranges.blotches * flush.relu() * contrast * _smooth(blood, size) / self.strength
+        if ranges.blotches:
+            deeper += ranges.blotches * flush.relu() * contrast * _under_skin(blood / self.strength, size)
         gain = (ranges.exposure * exposure + ranges.shading * _smooth(shading, size)).exp()
         if images.shape[1] == 3:
             has_colour = (light - grey).abs().mean((1, 2, 3), keepdim=True) > 0.01
@@ -143,6 +144,12 @@ def without_green_highlights(images: Tensor) -> Tensor:
 def _smooth(knots: Tensor, size: int) -> Tensor:
     side = math.isqrt(knots.shape[1])
     return F.interpolate(knots.reshape(-1, 1, side, side), size, mode="bicubic", align_corners=True)
+
+
+def _under_skin(normal: Tensor, size: int) -> Tensor:
+    """Blotches, and veins that run where a smooth field crosses zero and show only in stretches."""
+    course, showing = (_smooth(knots, size) for knots in normal[:, :85].split([36, 49], dim=1))
+    return 0.6 * _smooth(normal, size) - torch.exp(-(4 * course).square().clamp_max(20)) * (showing + 0.5).clamp(0, 1.2)
 
 
 def _compressed(grey: Tensor, step: Tensor) -> Tensor:

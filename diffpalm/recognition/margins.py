@@ -23,10 +23,10 @@ MARGINS = {"arcface": arcface, "cosface": cosface}
 
 
 def sample_classes(present: Tensor, classes: int, count: int, stream: torch.Generator) -> Tensor:
-    """The classes in `present` and random others, `count` in all if that leaves room, in ascending order."""
+    """The classes in `present` and random others, `count` in all, in ascending order."""
     priority = torch.rand(classes, generator=stream)
     priority[present] = 2
-    return priority.topk(max(count, len(present.unique())), sorted=False).indices.sort().values
+    return priority.topk(count, sorted=False).indices.sort().values
 
 
 class Classified(NamedTuple):
@@ -37,6 +37,8 @@ class Classified(NamedTuple):
 
 class MarginClassifier(nn.Module):
     """Each part has its own centres and its own loss, so no part can lean on the others."""
+
+    gathered: Tensor | None = None  # the sampled centres, when ranks have shared all of them out
 
     def __init__(self, classes: int, parts: int, width: int, loss: str, scale: float) -> None:
         super().__init__()
@@ -49,7 +51,8 @@ class MarginClassifier(nn.Module):
         """Unit (B, parts, D) embeddings against all classes, or against those in `among`."""
         centres: Tensor = self.centres
         if among is not None:
-            centres, labels = centres.index_select(0, among), torch.searchsorted(among, labels)
+            centres = centres.index_select(0, among) if self.gathered is None else self.gathered
+            labels = torch.searchsorted(among, labels)
         centres = F.normalize(centres, dim=-1)
         own = (embeddings * centres.index_select(0, labels)).sum(-1)
         logits = (self.scale * embeddings).transpose(0, 1) @ centres.permute(1, 2, 0)  # (parts, B, classes)

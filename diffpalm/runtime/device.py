@@ -80,6 +80,12 @@ class Runtime:
             dist.all_reduce(sums, group=_hosts())
         return sums.tolist()
 
+    def gather[Value](self, value: Value) -> list[Value] | None:
+        """Every rank's value, on rank 0."""
+        values = [value] * self.world if self.is_main else None
+        dist.gather_object(value, values, group=_hosts(), group_dst=0)
+        return values
+
     def on_main[Result](self, work: Callable[[], Result]) -> Result:
         """Run `work` on rank 0 alone. Every rank gets its result, or its error."""
         if self.world == 1:

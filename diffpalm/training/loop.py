@@ -30,7 +30,7 @@ from diffpalm.training.ema import EMA
 from diffpalm.training.feeding import passes_of, step_batches
 from diffpalm.training.logger import Logger
 from diffpalm.training.optimisers import build_optimisers, learning_rate
-from diffpalm.training.ranks import average_tables, distribute
+from diffpalm.training.ranks import ShardedCentres, distribute
 from diffpalm.training.task import Task, Validator
 
 _LOG_STEPS = 25  # on a GPU, which the host waits for only when it logs
@@ -54,6 +54,7 @@ class Trainer:
         self._passes = list(itertools.starmap(slice, passes_of(first, last, config.micro_batch)))
         self._replays = task.replays and runtime.replays and not config.micro_batch
         self._graph: GraphedGradients | None = None
+        self._shards: ShardedCentres | None = None
 
     @property
     def progress(self) -> float:
@@ -69,9 +70,11 @@ class Trainer:
         if self._checkpoint.exists():
             state.load(self._checkpoint)
             say(f"Resuming from step {state.step}")
-        model = distribute(self.task) if runtime.world > 1 else self.task
+        if runtime.world > 1 and (classifier := self.task.sampling_classifier()):
+            self._shards = ShardedCentres(classifier, state.optimisers, runtime)
+        model = distribute(self.task, self._shards) if runtime.world > 1 else self.task
         logger = Logger(weights.parent, state.step, None if config.minutes else self.steps)
-        save = functools.partial(self._save, weights, lineage, logger)
+        save = functools.partial(self._save_on_main, weights, lineage, logger)
         saved_at, started, unlogged = state.seconds, None, []
         log_steps = 1 if runtime.device.type == "cpu" else _LOG_STEPS
         feed = step_batches(self.task, self._passes, state.step, self.task.reads_ahead and runtime.device.type != "cpu")
@@ -81,7 +84,7 @@ class Trainer:
                 batches = next(feed)
                 loss = self._replayed_gradients(*batches) if self._replays else self._gradients(model, batches)
                 started = started or time.monotonic() - state.seconds  # compiling is not taken out of minutes=
-                norm = nn.utils.clip_grad_norm_(self.task.parameters(), config.clip or math.inf)
+                norm = self._clip()
                 overflowed = state.scaler.get_scale() > 1 and not norm.isfinite()  # float16's scale will fall
                 unlogged.append(torch.stack([loss, torch.zeros_like(norm) if overflowed else norm]))
                 rate = self._update(skip=overflowed)
@@ -97,11 +100,11 @@ class Trainer:
                 if early and validating:
                     state.converged = runtime.on_main(functools.partial(self._has_converged, early))
                 if self.progress < 1 and saving:
-                    runtime.on_main(save)
+                    save()
                     saved_at = seconds
                     if stopping:
                         raise KeyboardInterrupt
-            return runtime.on_main(save)
+            return save()
 
     def _mean_loss(self, steps: list[Tensor]) -> float:
         """Of the last steps, each with its loss and its gradient's norm, which must be finite."""
@@ -127,17 +130,25 @@ class Trainer:
         """Accumulate this rank's share of the global batch, and return its share of the loss."""
         config, runtime, state = self.config, self.runtime, self.state
         total = torch.zeros((), device=runtime.device)
+        if self._shards:
+            self._shards.gather(batches[0].sampled_classes)
         for rows, batch in zip(self._passes, batches, strict=True):
             torch.manual_seed(derive_seed(config.seed, state.step, rows.start))  # for dropout and pixel noise
             with model.no_sync() if runtime.world > 1 and rows != self._passes[-1] else nullcontext():
                 loss = model(batch, torch.tensor(self.progress)) * (rows.stop - rows.start) / config.batch_size
                 state.scaler.scale(loss * runtime.world).backward()  # DDP averages over ranks
             total += loss.detach()
-        if runtime.world > 1:
-            average_tables(self.task, batch)
         for optimiser in state.optimisers:
             state.scaler.unscale_(optimiser)
         return total
+
+    def _clip(self) -> Tensor:
+        """Return the gradient's norm."""
+        gathered = [self._shards.average_gradient(self.state.scaler.get_scale())] if self._shards else []
+        norm = nn.utils.clip_grad_norm_([*self.task.parameters(), *gathered], self.config.clip or math.inf)
+        if self._shards:
+            self._shards.scatter_gradient()
+        return norm
 
     def _update(self, skip: bool) -> float:
         rate = learning_rate(self.config, self.progress)
@@ -155,6 +166,10 @@ class Trainer:
         if not all(map(math.isfinite, values)):
             kept = f"{self._checkpoint} is the last good state" if self._checkpoint.exists() else "nothing was saved"
             raise InputError(f"the loss is not finite at step {step}: lower lr ({kept})")
+
+    def _save_on_main(self, weights: Path, lineage: Lineage, logger: Logger) -> dict[str, Any]:
+        with self._shards.whole() if self._shards else nullcontext():
+            return self.runtime.on_main(lambda: self._save(weights, lineage, logger))
 
     @torch.no_grad()
     def _save(self, weights: Path, lineage: Lineage, logger: Logger) -> dict[str, Any]:

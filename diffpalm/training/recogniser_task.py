@@ -61,11 +61,8 @@ class RecogniserTask(Task):
     def aligner_loss(self, upright: Tensor, mirrors: Tensor, given: RecogniserBatch) -> Tensor:
         return self.network.aligner.loss(upright[::_ALIGNING_STRIDE].expand(2, -1, -1, -1, -1))
 
-    def tables(self) -> list[str]:
-        return ["classifier.centres"] * (self.batches.compared < self.batches.classes)
-
-    def rows_used(self, batch: RecogniserBatch) -> Tensor:
-        return batch.sampled_classes
+    def sampling_classifier(self) -> MarginClassifier | None:
+        return self.classifier if self.batches.compared < self.batches.classes else None
 
     def finalise(self, network: Recogniser) -> None:
         fit_whitening(network, self.batches)

@@ -4,6 +4,7 @@ from typing import Any
 
 from torch import Tensor, nn
 
+from diffpalm.recognition.margins import MarginClassifier
 from diffpalm.training.divergence import Probe
 from diffpalm.training.early_stopping import EarlyStopping
 from diffpalm.training.logger import Logger
@@ -27,11 +28,8 @@ class Task(nn.Module):
     def check(self, step: int, progress: float) -> None:
         """Before each step, stop a run that has failed."""
 
-    def tables(self) -> list[str]:
-        """The weights of which a step uses only `rows_used`, the same on every rank. Only those rows travel."""
-        return []
-
-    def rows_used(self, batch: Any) -> Tensor | None:
+    def sampling_classifier(self) -> MarginClassifier | None:
+        """One that compares each step with only its batch's `sampled_classes`, so that ranks can share it out."""
         return None
 
     def finalise(self, network: Any) -> None:

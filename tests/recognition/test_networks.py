@@ -87,7 +87,7 @@ def test_a_sampled_classifier_is_the_full_one_over_the_sampled_classes():
     labels, embeddings = torch.tensor([3, 40, 40, 97]), F.normalize(torch.randn(4, 2, 8), dim=-1)
     among = sample_classes(labels, 100, 10, torch.Generator().manual_seed(0))
     assert len(set(among.tolist()) | {3, 40, 97}) == len(among) == 10
-    assert sample_classes(labels, 100, 2, torch.Generator()).tolist() == [3, 40, 97]
+    assert sample_classes(labels, 100, 3, torch.Generator()).tolist() == [3, 40, 97]
 
     large, small = (MarginClassifier(classes, 2, 8, "arcface", 32) for classes in (100, 10))
     small.centres.data = large.centres.data[among]

@@ -86,13 +86,21 @@ def test_two_ranks_and_accumulation_take_the_steps_of_one_process(run, torchrun,
 
 
 def test_a_recogniser_on_two_ranks_takes_the_steps_of_two_passes(run, torchrun, recogniser_training, palms, tmp_path):
-    command = [*recogniser_training, f"data={palms}", "steps=4", "optimizer=sgd", "lr=0.05", "sampled_classes=18"]
-    run(*command, "micro_batch=8", "out=one")
-    run(*command, "out=whole")
-    torchrun(*command, "out=two")
+    """The ranks share out the centres of another run's checkpoint, and join them again for each of their own."""
+    command = [*recogniser_training, f"data={palms}", "optimizer=sgd", "lr=0.05", "sampled_classes=17", "micro_batch=8"]
+    run(*command, "steps=2", "out=one")
+    shutil.copytree("one", "two")
+    before = torch.load("one/checkpoint.pt")["task"]["classifier.centres"]
+    run(*command, "steps=5", "out=one")
+    torchrun(*command, "steps=5", "save_minutes=0", "out=two")
+    run(*command, "steps=5", "micro_batch=null", "out=whole")
     one, two, whole = (dict(load_recogniser(out).network.named_parameters()) for out in ("one", "two", "whole"))
     torch.testing.assert_close(two, one, atol=1e-4, rtol=0)
     assert (whole["trunk.0.weight"] - one["trunk.0.weight"]).abs().max() > 1e-3
+    one, two = (torch.load(f"{out}/checkpoint.pt") for out in ("one", "two"))
+    torch.testing.assert_close(two["task"]["classifier.centres"], one["task"]["classifier.centres"], atol=1e-4, rtol=0)
+    torch.testing.assert_close(two["optimisers"][0]["state"], one["optimisers"][0]["state"], atol=1e-3, rtol=0)
+    assert (one["task"]["classifier.centres"] - before).abs().max() > 1e-3
 
 
 def test_a_recogniser_learns_on_two_ranks(torchrun, recogniser_training, palms, tmp_path):
