@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from diffpalm.metrics.pairs import Pairs, Tile
+from diffpalm.metrics.pairs import Pairs, Tile, places_of
 
 type ScoredPair = tuple[float, int, int]  # with the rows of its two images
 
@@ -24,17 +24,18 @@ class Failures:
 
     def _count(self, tile: Tile, threshold: float) -> None:
         accepted, first, second = tile.scores >= threshold, self._classes[tile.rows], self._classes[tile.columns]
-        np.add.at(self.genuine_pairs, first, tile.genuine.sum(1))
-        np.add.at(self.false_rejects, first, (tile.genuine & ~accepted).sum(1))
-        for classes, axis in ((first, 1), (second, 0)):
-            np.add.at(self.false_accepts, classes, (tile.impostor & accepted).sum(axis))
+        rows, columns = places_of(tile.genuine)
+        np.add.at(self.genuine_pairs, first[rows], 1)
+        np.add.at(self.false_rejects, first[rows], ~accepted[rows, columns])
+        rows, columns = places_of(tile.impostor & accepted)
+        np.add.at(self.false_accepts, np.r_[first[rows], second[columns]], 1)
 
     def _rank(self, tile: Tile) -> None:
-        genuine, impostor = (np.where(mask, tile.scores, -np.inf) for mask in (tile.genuine, tile.impostor))
-        for own, other, axis in ((tile.rows, tile.columns, 1), (tile.columns, tile.rows, 0)):
-            self.best_genuine[own] = np.maximum(self.best_genuine[own], genuine.max(axis))
+        impostor, (rows, columns) = np.where(tile.impostor, tile.scores, -np.inf), places_of(tile.genuine)
+        for own, other, mates, axis in ((tile.rows, tile.columns, rows, 1), (tile.columns, tile.rows, columns, 0)):
+            np.maximum.at(self.best_genuine[own], mates, tile.scores[rows, columns])
             is_better = (best := impostor.max(axis)) > self.best_impostor[own]
-            self.rival[own][is_better] = other.start + impostor.argmax(axis)[is_better]
+            self.rival[own][is_better] = other.start + impostor.compress(is_better, 1 - axis).argmax(axis)
             self.best_impostor[own][is_better] = best[is_better]
         self.lowest_genuine = self._worst(self.lowest_genuine, tile, tile.genuine, 1)
         self.highest_impostor = self._worst(self.highest_impostor, tile, tile.impostor, -1)
@@ -42,7 +43,7 @@ class Failures:
     def _worst(self, known: list[ScoredPair], tile: Tile, mask: np.ndarray, sign: int) -> list[ScoredPair]:
         if len(known) == self._most:
             mask = mask & (sign * tile.scores < sign * known[-1][0])
-        rows, columns = np.nonzero(mask)
+        rows, columns = places_of(mask)
         scores = tile.scores[rows, columns]
         chosen = np.argpartition(sign * scores, self._most)[: self._most] if len(scores) > self._most else slice(None)
         places = (tile.rows.start + rows[chosen]).tolist(), (tile.columns.start + columns[chosen]).tolist()

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 _TILE = 1024
-_WHOLE_MATRIX = 7000  # images whose scores take 200 MB, and are then computed once for both passes
+_KEPT_TILES = 256  # 1 GB, or all of 22,000 images: their scores are then computed once for every pass
 
 
 class Tile(NamedTuple):
@@ -28,14 +28,24 @@ class Pairs:
     classes: np.ndarray | None  # each image's identity, from 0; None if the scores came without their images
 
 
+def places_of(mask: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """`np.nonzero`, which is many times slower in two dimensions than in one."""
+    return np.divmod(np.flatnonzero(mask), mask.shape[1])
+
+
 def cosine_pairs(embeddings: np.ndarray, classes: np.ndarray, sessions: np.ndarray | None = None) -> Pairs:
     """With `sessions`, only pairs from two different sessions count."""
     unit = embeddings.astype(np.float32)
     unit /= np.linalg.norm(unit, axis=1, keepdims=True).clip(1e-20)
-    if len(unit) <= _WHOLE_MATRIX:
-        scores = unit @ unit.T
-        return _all_pairs(lambda rows, columns: scores[rows, columns], -1, 1, classes, sessions)
-    return _all_pairs(lambda rows, columns: unit[rows] @ unit[columns].T, -1, 1, classes, sessions)
+    kept: dict[tuple[slice, slice], np.ndarray] = {}
+
+    def score(rows: slice, columns: slice) -> np.ndarray:
+        scores = kept[rows, columns] if (rows, columns) in kept else unit[rows] @ unit[columns].T
+        if len(kept) < _KEPT_TILES:
+            kept[rows, columns] = scores
+        return scores
+
+    return _all_pairs(score, -1, 1, classes, sessions)
 
 
 def matrix_pairs(scores: np.ndarray, classes: np.ndarray, sessions: np.ndarray | None = None) -> Pairs:
@@ -60,6 +70,7 @@ def _all_pairs(
     classes = np.unique(classes, return_inverse=True)[1].astype(np.int32)
     # Giving each image a session of its own leaves out only its pair with itself.
     groups = np.arange(len(classes)) if sessions is None else np.unique(sessions, return_inverse=True)[1]
+    groups = groups.astype(np.int32)
     spans = [slice(start, start + _TILE) for start in range(0, len(classes), _TILE)]
 
     def tiles() -> Iterator[Tile]:

@@ -12,7 +12,7 @@ import numpy as np
 from diffpalm.errors import require
 from diffpalm.metrics.bootstrap import Sample, intervals, resampled_rates
 from diffpalm.metrics.identification import FNIR_KEYS, RANK_KEYS
-from diffpalm.metrics.pairs import Pairs, Tile
+from diffpalm.metrics.pairs import Pairs, Tile, places_of
 
 FAR_EXPONENTS = (3, 4, 5, 6)
 TAR_KEYS = {f"tar@1e-{exponent}": 10**exponent for exponent in FAR_EXPONENTS}  # each with 1 / FAR
@@ -149,7 +149,7 @@ class _Survey:
             bins = self._bins(tile.scores)
             found.append(np.unique(tile.scores[wanted[bins] & tile.impostor], return_counts=True))
             if with_sample and classes is not None:
-                rows, columns = np.nonzero((rng.random(bins.shape, np.float32) < chance[bins]) & tile.impostor)
+                rows, columns = places_of((rng.random(bins.shape, np.float32) < chance[bins]) & tile.impostor)
                 weights = 1 / chance[bins[rows, columns]]
                 first, second = classes[tile.rows][rows], classes[tile.columns][columns]
                 sampled.append((tile.scores[rows, columns], first, second, weights))
@@ -163,7 +163,7 @@ class _Survey:
 
     def _bins(self, scores: np.ndarray) -> np.ndarray:
         low, high = float(self.pairs.low), float(self.pairs.high)
-        return ((scores - low) * (_BINS / ((high - low) or 1))).astype(np.intp).clip(0, _BINS - 1)
+        return ((scores - low) * (_BINS / ((high - low) or 1))).clip(0, _BINS - 1).astype(np.intp)
 
     def _deciding_bins(self) -> np.ndarray:
         """The bins around each crossing, out to impostors on both sides: FMR is flat between two of them."""

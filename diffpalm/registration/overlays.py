@@ -12,6 +12,7 @@ from diffpalm.registration.descriptor import FINE, skin_blurred
 _IDENTICAL, _SIMILAR, _NEARLY_ALL = 0.8, 0.45, 0.75  # two correlations of pixels, and a share of the skin
 _SHADING = 5.0  # σ in pixels
 _LINE_WIDTH, _LINE_LENGTH, _REACH, _HEADINGS = 1.1, 6.0, 12, 12  # two σ and a radius, in half cells, and a count
+_PADDED = (2 * FINE + _REACH,) * 2  # so that no line wraps around
 _DEEPEST = (0.9, 0.96)  # the quantiles between which a cell comes to count as a deep line
 _CHANCE = (0.08, 0.2)  # between these correlations of texture, chance ceases to explain it
 _GAIN = (0.02, 0.01)  # between these, registering ceases to have found anything
@@ -39,21 +40,20 @@ def deep_lines(images: Tensor, skin: Tensor) -> Tensor:
     Length sets creases apart from dirt. Taking ranks keeps a few hard edges, as of a stamp, from outweighing them.
     """
     detail = F.adaptive_avg_pool2d((images - skin_blurred(images, skin, _SHADING)) * skin, 2 * FINE)
-    side = (2 * FINE + _REACH,) * 2  # padded, so that no line wraps around
-    filters = torch.fft.rfft2(_line_filters().to(images.device), side)
-    responses = torch.fft.irfft2(torch.fft.rfft2(detail, side) * filters, side)[..., _REACH:, _REACH:]
+    spectra = torch.fft.rfft2(detail, _PADDED) * _line_filter_spectra().to(images.device)
+    responses = torch.fft.irfft2(spectra, _PADDED)[..., _REACH:, _REACH:]
     depth = F.max_pool2d(responses.amax(1, keepdim=True), 2) * (F.adaptive_avg_pool2d(skin, FINE) > 0.9)
     low, high = depth.flatten(1).quantile(depth.new_tensor(_DEEPEST), dim=1)[..., None, None, None]
     return ((depth - low) / (high - low).clamp_min(1e-9)).clamp(0, 1)
 
 
 @functools.cache
-def _line_filters() -> Tensor:
+def _line_filter_spectra() -> Tensor:
     steps, angles = torch.arange(-_REACH, _REACH + 1.0), torch.arange(_HEADINGS)[:, None, None] * math.pi / _HEADINGS
     across = (steps * angles.cos() + steps[:, None] * angles.sin()) / _LINE_WIDTH
     along = (steps[:, None] * angles.cos() - steps * angles.sin()) / _LINE_LENGTH
     filters = (across.square() - 1) * torch.exp(-(across.square() + along.square()) / 2)
-    return filters - filters.mean((1, 2), keepdim=True)
+    return torch.fft.rfft2(filters - filters.mean((1, 2), keepdim=True), _PADDED)
 
 
 def shares_a_pattern(texture: Tensor, lines: Tensor, score: Tensor, gain: Tensor) -> Tensor:

@@ -11,6 +11,12 @@ from diffpalm.config import typed_config
 from diffpalm.diffusion.config import OFFICIAL_SPEC, UNetConfig
 from diffpalm.diffusion.schedule import learned_log_variance, posterior_mean
 from diffpalm.diffusion.student import build_generator
+from diffpalm.diffusion.unet import Upsample
+
+
+def test_upsampling_is_a_convolution_on_doubled_pixels():
+    layer, maps = Upsample(3), torch.randn(2, 3, 5, 4)
+    torch.testing.assert_close(layer(maps), layer.conv(maps.repeat_interleave(2, 2).repeat_interleave(2, 3)))
 
 
 @pytest.fixture(scope="module")

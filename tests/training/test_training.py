@@ -297,3 +297,15 @@ def test_fine_tuning_changes_all_but_the_aligner(run, recogniser, strangers, tmp
     before, after = weights(recogniser), weights(tmp_path / "ft")
     changed = {name.partition(".")[0] for name in before if not torch.equal(before[name], after[name])}
     assert {"trunk", "head"} <= changed and "aligner" not in changed
+
+
+def test_a_lent_aligner_stays_as_it_is_and_brings_its_lineage(run, refused, recogniser_training, recogniser, strangers):
+    command = [*recogniser_training, f"data={strangers}", "steps=2", "aligner_width=8", "held_out=0"]
+    run(*command, f"aligner={recogniser}", "out=r")
+    lender, ours = load_recogniser(str(recogniser)), load_recogniser("r")
+    torch.testing.assert_close(ours.network.aligner.state_dict(), lender.network.aligner.state_dict(), atol=0, rtol=0)
+    assert (ours.network.trunk[0].weight - lender.network.trunk[0].weight).abs().max() > 0.02
+    assert lender.lineage.digests < ours.lineage.digests
+    run(*command, "align=0", "out=plain")
+    assert "aligner=plain has no aligner" in refused(*command, "aligner=plain")
+    assert "needs align= above 0" in refused(*command, f"aligner={recogniser}", "align=0")
