@@ -10,7 +10,6 @@ import torch
 from diffpalm.assessment.leak_audit import Leaks
 from diffpalm.assessment.realism import REALISM_KEYS
 from diffpalm.data.datasets import Palms, evenly_spaced
-from diffpalm.evaluation.embedding import describe_images
 from diffpalm.evaluation.profiles import Profile
 from diffpalm.metrics.identity import consistency, nearest_earlier, uniqueness
 from diffpalm.metrics.pairs import cosine_pairs, listed_pairs
@@ -85,9 +84,13 @@ def _quality_when_degraded(palms: Palms, recogniser: Recogniser) -> dict[str, An
     images = to_neg1_pos1(next(palms.balanced(128).batches(size, channels)))
     noise = torch.randn(images.shape, generator=torch_stream(0)) * images.std((1, 2, 3), keepdim=True)
 
+    @torch.no_grad()
+    def mean_quality(degraded: torch.Tensor) -> float:
+        chunks = to_neg1_pos1(to_bytes(degraded), recogniser.blur.device).split(32)
+        return float(torch.cat([recogniser.qualities(chunk) for chunk in chunks]).mean())
+
     def curve(levels: tuple[float, ...], degrade: Callable[[float], torch.Tensor]) -> dict[str, Any]:
-        means = [float(describe_images(recogniser, to_bytes(degrade(level)))[1].mean()) for level in levels]
-        return {"level": levels, "quality": means}
+        return {"level": levels, "quality": [mean_quality(degrade(level)) for level in levels]}
 
     return {
         "blur": curve(_BLURS, lambda sigma: blur(images, blur_matrix(size, float(sigma)))),

@@ -70,6 +70,10 @@ class Recogniser(Network):
         joined = F.normalize(torch.cat(parts, dim=1).flatten(1))  # never summed: each view is another palm
         return joined if self.whitening is None else F.normalize(self.whitening(joined)), qualities[0]
 
+    def qualities(self, images: Tensor) -> Tensor:
+        """Those of `describe`, without the other views."""
+        return self(self.aligned(images))[1]
+
     def embed(self, images: Tensor) -> Tensor:
         return self.describe(images)[0]
 

@@ -45,7 +45,7 @@ class RecogniserTask(Task):
         # The aligner knows only palms with the fingers up, so they are mirrored before it, and rotated after.
         mirrors, hands = orientations % 2, min(2, config.orientations)
         upright = to_neg1_pos1(orient_each(pixels, mirrors, hands))
-        images = network.aligned(augment(upright, given.draws, config.augment))
+        images = augment(network.aligned(upright), given.draws, config.augment)  # or aligning would undo the moves
         if config.orientations > 2:
             images = orient_each(images, orientations - mirrors, config.orientations)
         embeddings, quality = network(images)

@@ -1,9 +1,14 @@
+import functools
+import sys
+
 import pytest
 import torch
 
 from diffpalm.artifacts.models import load_generator
+from diffpalm.diffusion.unet import Upsample
 from diffpalm.runtime import device
 from diffpalm.runtime.config import RuntimeConfig
+from diffpalm.runtime.device import Runtime
 from diffpalm.training.generator_task import GeneratorTask
 
 
@@ -46,3 +51,18 @@ def test_float16_skips_a_step_that_overflows(run, generator_training, monkeypatc
     )
     run(*generator_training, "steps=2", "size=16", "precision=float16", "out=g")
     assert torch.load(tmp_path / "g" / "checkpoint.pt")["scaler"]["scale"] == 2**11
+
+
+def test_a_sweeps_networks_share_one_compilation(monkeypatch):
+    graphs, passes = [], []
+
+    def backend(graph, inputs):
+        graphs.append(graph)
+        return lambda *tensors: passes.append(graph) or graph(*tensors)
+
+    monkeypatch.setattr(torch, "compile", functools.partial(torch.compile, backend=backend))
+    monkeypatch.setenv("CXX", sys.executable)  # this backend runs no compiler
+    for _ in range(10):
+        Runtime(torch.device("cpu"), torch.bfloat16, "true").accelerate(network := Upsample(2))
+        network(torch.ones(1, 2, 3, 3))
+    assert (len(graphs), len(passes)) == (1, 10)
