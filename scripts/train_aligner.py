@@ -1,89 +1,73 @@
-"""Train an aligner for train_recog aligner=: python scripts/train_aligner.py aligner.safetensors
+"""Give a recogniser a new aligner: python scripts/train_aligner.py bundled runs/still out.safetensors
 
-It learns from palms that are generated for the occasion, whose every crop has a known pose. The file is an untrained
-recogniser that holds the aligner.
+It needs what `generate` makes with capture=0, whose samples lie alike and differ in their shading. That teaches more
+than the two views of one image that train_recog has. Fine-tune the result with train_recog init=.
 """
 
 import argparse
 import tempfile
+from dataclasses import replace
 from pathlib import Path
-from typing import Any, NamedTuple
 
 import numpy as np
 import torch
-from torch import Tensor
+from named_sets import open_named
 
 from diffpalm.artifacts.lineage import Lineage
-from diffpalm.artifacts.models import Stored, save_model
+from diffpalm.artifacts.models import Stored, load_recogniser, save_model
 from diffpalm.composer import load_config
-from diffpalm.generation.config import GenerateConfig
-from diffpalm.generation.synthesis import Synthesiser
-from diffpalm.pixels import send, to_bytes, to_grey, to_neg1_pos1
+from diffpalm.data.provenance import lineage_of
+from diffpalm.pixels import to_neg1_pos1
 from diffpalm.recognition.orientation import orient
+from diffpalm.recognition.recogniser import Recogniser
 from diffpalm.runtime.device import start_runtime
 from diffpalm.training.config import TrainRecogConfig
 from diffpalm.training.data import batch_indices
-from diffpalm.training.initialisation import starting_recogniser
 from diffpalm.training.loop import Trainer
 from diffpalm.training.task import Task, Validator
 
-PALMS = {"K": 300, "variation": {"rough": 1.0, "camera": 0.5, "relief": 0.5, "blotches": 0.4}}
-TRAINING = {"batch_size": 128, "lr": 4e-3, "weight_decay": 0.03, "aligner_width": 64, "ema": 0.995, "whiten": 0}
-REACH = 0.6  # the crops themselves make the rest of the move
-
-
-class PalmPairs(NamedTuple):
-    pixels: np.ndarray  # uint8 (2, N, 1, H, W)
-    crops: np.ndarray  # (2, N, 4)
-    lineage: Lineage
+BATCH = 32
 
 
 class AlignerTask(Task):
-    replays = reads_ahead = True
-
-    def __init__(self, pairs: PalmPairs, config: TrainRecogConfig) -> None:
+    def __init__(self, network: Recogniser, pairs: np.ndarray) -> None:
+        """`pairs` is uint8 (N, 2, 1, H, W): two samples of each palm."""
         super().__init__()
-        self.network = starting_recogniser(config.spec, None, config.loop.seed).network.requires_grad_(False)
-        self.network.aligner.requires_grad_(True)
-        self.pairs, self.loop = pairs, config.loop
+        self.network, self.pairs = network.requires_grad_(False), pairs
+        network.aligner.requires_grad_(True)
 
-    def make_batch(self, step: int, rows: slice) -> tuple[Tensor, Tensor]:
-        chosen = batch_indices(self.pairs.pixels.shape[1], self.loop.batch_size, step, self.loop.seed)[rows]
-        return torch.from_numpy(self.pairs.pixels[:, chosen]), torch.from_numpy(self.pairs.crops[:, chosen])
+    def make_batch(self, step: int, rows: slice) -> torch.Tensor:
+        return orient(torch.from_numpy(self.pairs[batch_indices(len(self.pairs), BATCH, step, 0)[rows]]), step % 2)
 
-    def forward(self, batch: tuple[Tensor, Tensor], progress: Tensor) -> Tensor:
-        aligner = self.network.aligner
-        pixels, crops = (send(each, aligner.blur.device) for each in batch)
-        mirrored = torch.rand_like(crops[:1, :, :1]) < 0.5
-        pixels = torch.where(mirrored[..., None, None], orient(pixels, 1), pixels)
-        return aligner.loss(to_neg1_pos1(pixels), torch.where(mirrored, aligner.mirror * crops, crops), REACH)
-
-
-def generate_pairs(ids: int, keys: dict[str, Any]) -> PalmPairs:
-    config = load_config("generate", GenerateConfig, keys | {"ids": ids})
-    synthesiser = Synthesiser(config, runtime := start_runtime(config.runtime))
-    runtime.accelerate(synthesiser.network)
-    wanted = [(identity, sample) for identity in range(1, ids + 1) for sample in (1, 2)]
-    pixels = np.concatenate([to_bytes(to_grey(images)) for _, images in synthesiser.batches(wanted)])
-    crops = synthesiser.crop_poses(wanted).numpy()
-    return PalmPairs(*(np.stack([each[::2], each[1::2]]) for each in (pixels, crops)), synthesiser.lineage)
-
-
-def train_aligner(pairs: PalmPairs, steps: int, keys: dict[str, Any]) -> Stored:
-    config = load_config("train_recog", TrainRecogConfig, keys)
-    trainer = Trainer(AlignerTask(pairs, config), Validator(), config.loop, steps, start_runtime(config.runtime))
-    with tempfile.TemporaryDirectory() as folder:
-        summary = trainer.run(Path(folder, "weights"), Lineage())
-    return Stored(trainer.ema.network, pairs.lineage, summary)
+    def forward(self, batch: torch.Tensor, progress: torch.Tensor) -> torch.Tensor:
+        return self.network.aligner.loss(*to_neg1_pos1(batch, self.network.blur.device).unbind(1))
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("recogniser")
+    parser.add_argument("data", help="FOLDER[:IDENTITIES]")
     parser.add_argument("out", type=Path)
-    parser.add_argument("--ids", type=int, default=20_000)
-    parser.add_argument("--steps", type=int, default=12_000)
+    parser.add_argument("--steps", type=int, default=4000)
+    parser.add_argument("--width", type=int, default=64)
     arguments = parser.parse_args()
-    save_model(arguments.out, train_aligner(generate_pairs(arguments.ids, PALMS), arguments.steps, TRAINING))
+    stored, palms = load_recogniser(arguments.recogniser), open_named(arguments.data)
+    settings = palms.manifest["settings"] if palms.synthetic else {"capture": None}
+    if settings.get("capture", 0) != 0 or settings.get("deform") or np.bincount(palms.classes()).min() < 2:
+        parser.error(f"{arguments.data} must come from generate capture=0, with two samples or more")
+    torch.manual_seed(0)
+    network = Recogniser(replace(stored.network.spec, align=1.0, align_turn=True, aligner_width=arguments.width))
+    stored.network.aligner = None
+    network.load_state_dict(stored.network.state_dict(), strict=False)
+    samples = (palms.take(np.flatnonzero(palms.places() == place)) for place in (0, 1))
+    pairs = np.stack([np.concatenate(list(each.batches(network.spec.size, 1))) for each in samples], axis=1)
+    task = AlignerTask(network, pairs)
+    config = load_config("train_recog", TrainRecogConfig, {"batch_size": BATCH, "lr": 5e-3, "weight_decay": 0.03})
+    trainer = Trainer(task, Validator(), config.loop, arguments.steps, start_runtime(config.runtime))
+    with tempfile.TemporaryDirectory() as folder:
+        summary = trainer.run(Path(folder, arguments.out.name), Lineage())
+    summary["trained_on_real"] = stored.training.get("trained_on_real", False)
+    save_model(arguments.out, Stored(trainer.ema.network, stored.lineage | lineage_of([palms]), summary))
 
 
 if __name__ == "__main__":

@@ -33,7 +33,6 @@ variation:              # each sample's standard deviations at capture=1; script
   scale: 0.026          # of the log of its size
   tilt: 0.018           # of the log of its width, against its height
   rough: 0.15           # share of samples cropped anywhere within an eighth of the side, 8° and 8% of size
-  camera: 0.0           # share of samples taken by any of the cameras, and not by their identity's own
   exposure: 0.13        # of the log brightness
   shading: 0.08         # of the log brightness across the image
   white_balance: 0.014  # of the log gain of each colour

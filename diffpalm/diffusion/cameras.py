@@ -8,7 +8,6 @@ channel's mean, the log contrast, how each channel follows the luminance, and th
 
 import copy
 from collections.abc import Iterable, Sequence
-from dataclasses import replace
 from typing import Self
 
 import numpy as np
@@ -82,13 +81,10 @@ class CameraPrecond(SpectralPrecond):
         cameras = torch.cdist(tones, self.tone_mean.to(tones)).argmin(1) if cameras is None else cameras
         return torch.cat([cameras.to(tones)[:, None], tones], dim=1)
 
-    def draw_looks(self, noise: SharedNoise, cameras: Sequence[int] | None = None, elsewhere: float = 0) -> Tensor:
-        """Each identity has one of `cameras`, in turn, and a tone of its own. A share of its samples is taken
-        `elsewhere`, by any of them."""
+    def draw_looks(self, noise: SharedNoise, cameras: Sequence[int] | None = None) -> Tensor:
+        """Each identity has one of `cameras`, in turn, and a tone of its own."""
         choices = np.array(range(self.spec.cameras) if cameras is None else cameras)
-        leaves, place = torch.special.ndtr(replace(noise, device="cpu").beside((2,), False, Stream.CAMERA)).numpy().T
-        turns = np.where(leaves < elsewhere, (place * len(choices)).astype(int), np.array(noise.identities) - 1)
-        chosen = torch.from_numpy(choices[turns % len(choices)])
+        chosen = torch.from_numpy(choices[(np.array(noise.identities) - 1) % len(choices)])
         normal = _PALMS_SPREAD * clipped_normal(noise.beside(self.tone_mean.shape[1:], True, Stream.TONE))
         tones = self.tone_mean[chosen] + (self.tone_factor[chosen] @ normal[..., None])[..., 0]
         return torch.cat([chosen.to(tones)[:, None], tones], dim=1)

@@ -71,7 +71,7 @@ class Generator(Network):
     def looks_of(self, images: Tensor, cameras: Tensor | None = None) -> Tensor:
         return images.new_zeros(len(images), 0)
 
-    def draw_looks(self, noise: SharedNoise, cameras: Sequence[int] | None = None, elsewhere: float = 0) -> Tensor:
+    def draw_looks(self, noise: SharedNoise, cameras: Sequence[int] | None = None) -> Tensor:
         return torch.zeros(len(noise.identities), 0)
 
     def with_looks(self, looks: Tensor) -> Self:

@@ -31,7 +31,6 @@ class Stream(enum.IntEnum):
     POSE = T + 4
     PHOTO = T + 5
     SENSOR = T + 6
-    CAMERA = T + 7
 
 
 def _mix(x: Tensor) -> Tensor:

@@ -58,7 +58,8 @@ class Capture:
         is_rough = uniform[:, 5:] < ranges.rough
         drawn = self.strength * torch.where(is_rough, rough * (2 * uniform[:, :5] - 1), usual * place[:, :5])
         x, y, degrees, scale, tilt = drawn.T[..., None, None]
-        points = _knots()
+        steps = torch.linspace(-0.5, 0.5, KNOTS)
+        points = torch.complex(*torch.broadcast_tensors(steps, steps[:, None]))
         moved = torch.polar(scale.exp(), degrees.deg2rad()) * (points + tilt * points.conj()) - points
         fields = torch.stack([moved.real + x.clamp(-_MARGIN, _MARGIN), moved.imag + y.clamp(-_MARGIN, _MARGIN)], 1)
         if self.cupping is None:
@@ -98,8 +99,7 @@ class Capture:
         deeper = (ranges.line_depth * (depth + _smooth(depths, size)) / math.sqrt(2)).expm1() * lines
         slopes = torch.gradient(lines, spacing=128 / size, dim=(2, 3))
         deeper += ranges.relief * (down * slopes[0] + across * slopes[1])
-        if ranges.blotches:
-            deeper += ranges.blotches * flush.relu() * contrast * _under_skin(blood / self.strength, size)
+        deeper += ranges.blotches * flush.relu() * contrast * _smooth(blood, size) / self.strength
         gain = (ranges.exposure * exposure + ranges.shading * _smooth(shading, size)).exp()
         if images.shape[1] == 3:
             has_colour = (light - grey).abs().mean((1, 2, 3), keepdim=True) > 0.01
@@ -118,19 +118,6 @@ class Capture:
         return (2 * light - 1).clamp(-1, 1)
 
 
-def nearest_windows(fields: Tensor) -> Tensor:
-    """The rigid part of each displacement field, by least squares, as alignment.py's poses (B, 4)."""
-    points, moves = _knots().flatten(), torch.complex(*fields.flatten(2).unbind(1))
-    centre, factor = 2 * moves.mean(1), 1 + (moves * points.conj()).sum(1) / points.abs().square().sum()
-    return torch.stack([centre.real, centre.imag, factor.abs().log(), factor.angle()], dim=1)
-
-
-def _knots() -> Tensor:
-    """x + iy, as shares of the crop's side."""
-    steps = torch.linspace(-0.5, 0.5, KNOTS)
-    return torch.complex(*torch.broadcast_tensors(steps, steps[:, None]))
-
-
 def without_green_highlights(images: Tensor) -> Tensor:
     """A highlight fades to white, and the generator can overshoot that. A camera with a green cast keeps it."""
     if images.shape[1] == 1:
@@ -144,12 +131,6 @@ def without_green_highlights(images: Tensor) -> Tensor:
 def _smooth(knots: Tensor, size: int) -> Tensor:
     side = math.isqrt(knots.shape[1])
     return F.interpolate(knots.reshape(-1, 1, side, side), size, mode="bicubic", align_corners=True)
-
-
-def _under_skin(normal: Tensor, size: int) -> Tensor:
-    """Blotches, and veins that run where a smooth field crosses zero and show only in stretches."""
-    course, showing = (_smooth(knots, size) for knots in normal[:, :85].split([36, 49], dim=1))
-    return 0.6 * _smooth(normal, size) - torch.exp(-(4 * course).square().clamp_max(20)) * (showing + 0.5).clamp(0, 1.2)
 
 
 def _compressed(grey: Tensor, step: Tensor) -> Tensor:

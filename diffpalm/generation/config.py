@@ -18,7 +18,6 @@ class Variation:
     scale: float
     tilt: float
     rough: float
-    camera: float
     exposure: float
     shading: float
     white_balance: float

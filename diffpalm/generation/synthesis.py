@@ -24,7 +24,7 @@ from diffpalm.diffusion.noise import SharedNoise
 from diffpalm.diffusion.samplers import build_sampler
 from diffpalm.diffusion.student import DistilledGenerator
 from diffpalm.errors import require
-from diffpalm.generation.capture import Capture, canvas_side, nearest_windows, without_green_highlights
+from diffpalm.generation.capture import Capture, canvas_side, without_green_highlights
 from diffpalm.generation.config import GenerateConfig
 from diffpalm.pixels import fit_images, to_neg1_pos1
 from diffpalm.runtime.device import Runtime
@@ -99,14 +99,6 @@ class Synthesiser:
             yield batch, images
             require(images.sum().isfinite(), f"generator={self.config.generator} produced values that are not finite")
 
-    def crop_poses(self, pairs: Sequence[Pair]) -> Tensor:
-        """Where each sample's crop lies on its palm, as alignment.py's poses (B, 4)."""
-        return nearest_windows(self.capture.draw_poses(self._noise(pairs)))
-
-    def _noise(self, pairs: Sequence[Pair]) -> SharedNoise:
-        config, (identities, samples) = self.config, zip(*pairs, strict=True)
-        return SharedNoise(config.sharing, config.seed, identities, samples, self._canvas.shape, self.runtime.device)
-
     def _canvas_maps(self, identities: Sequence[int]) -> np.ndarray:
         """Each identity's is drawn once. One interpreter cannot draw as fast as a GPU renders."""
         distinct, rows = np.unique(identities, return_inverse=True)
@@ -120,9 +112,11 @@ class Synthesiser:
 
     @torch.no_grad()
     def _render(self, pairs: Sequence[Pair], maps: np.ndarray) -> Tensor:
-        config, creases, noise = self.config, to_neg1_pos1(maps, self.runtime.device), self._noise(pairs)
-        cameras = config.cameras and [camera - 1 for camera in config.cameras]
-        looks = self.generator.draw_looks(noise, cameras, config.capture * config.variation.camera)
+        config, device = self.config, self.runtime.device
+        identities, samples = zip(*pairs, strict=True)
+        creases = to_neg1_pos1(maps, device)
+        noise = SharedNoise(config.sharing, config.seed, identities, samples, self._canvas.shape, device)
+        looks = self.generator.draw_looks(noise, config.cameras and [camera - 1 for camera in config.cameras])
         generator, poses, size = self._canvas.with_looks(looks), self.capture.draw_poses(noise), self.shape[-1]
         if isinstance(generator, DistilledGenerator) and config.steps == 1:
             styles = generator.draw_styles(noise, min(1, config.capture))

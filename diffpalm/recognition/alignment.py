@@ -92,22 +92,18 @@ class Aligner(nn.Module):
     def train(self, mode: bool = True) -> Self:
         return super().train(mode and not self.frozen)
 
-    def loss(self, pairs: Tensor, crops: Tensor | None = None, reach: float = 1) -> Tensor:
-        """`pairs` (2, B, C, H, W) shows each palm twice, in crops whose poses (2, B, 4) are `crops`, or else alike.
-
-        Each image is moved again, by up to `reach` times the usual ranges.
-        """
-        views, count = self._thumbnails(pairs.flatten(0, 1)), pairs.shape[1]
+    def loss(self, images: Tensor, mates: Tensor) -> Tensor:
+        """Row i of `mates` shows the palm of row i of `images`, in the very same pose."""
+        views = self._thumbnails(torch.cat([images, mates]))
         draws = torch.rand(len(views), 5, device=views.device)
-        moves = reach * self.ranges * (2 * draws[:, :4] - 1) * draws[:, 4:].sqrt()
+        moves = self.ranges * (2 * draws[:, :4] - 1) * draws[:, 4:].sqrt()
         # Another palm fills what a move uncovers. Padding would give the move away, and a real crop has none.
         moved = resample_window(torch.cat([views, torch.ones_like(views[:, :1])], dim=1), moves, _SIDE, "zeros")
         others = resample_window(views.roll(1, 0), 0.3 * torch.randn_like(moves), _SIDE, "reflection")
         views = moved[:, :-1] + (1 - moved[:, -1:]) * others
         poses = composed(moves, self._locate(_in_another_light(views)))
-        poses = poses if crops is None else composed(crops.flatten(0, 1), poses)
         poses = torch.cat([poses[:, :2], _LEVER * poses[:, 2:]], dim=1)[:, : len(self.offset)]
-        disagreement = F.smooth_l1_loss(poses[:count], poses[count:], beta=0.02)
+        disagreement = F.smooth_l1_loss(poses[: len(images)], poses[len(images) :], beta=0.02)
         return disagreement + _PULL_TO_CENTRE * F.smooth_l1_loss(poses, torch.zeros_like(poses), beta=0.1)
 
     def _thumbnails(self, images: Tensor) -> Tensor:

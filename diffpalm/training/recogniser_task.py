@@ -55,11 +55,9 @@ class RecogniserTask(Task):
         loss, accuracy, certainty = self.classifier(embeddings, labels, margin, among if len(among) else None)
         self.accuracy.lerp_(accuracy, 0.05)
         if network.aligner and not network.aligner.frozen:
-            loss = loss + self.aligner_loss(upright, mirrors, given)
+            some = upright[::_ALIGNING_STRIDE]  # their own mates: another sample would lie elsewhere
+            loss = loss + network.aligner.loss(some, some)
         return loss + quality_loss(quality, certainty) if network.quality else loss
-
-    def aligner_loss(self, upright: Tensor, mirrors: Tensor, given: RecogniserBatch) -> Tensor:
-        return self.network.aligner.loss(upright[::_ALIGNING_STRIDE].expand(2, -1, -1, -1, -1))
 
     def sampling_classifier(self) -> MarginClassifier | None:
         return self.classifier if self.batches.compared < self.batches.classes else None

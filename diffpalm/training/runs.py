@@ -100,10 +100,11 @@ def train_recogniser(config: TrainRecogConfig, benchmarks: Sequence[PairList]) -
     require(fewest >= 2, "batch normalisation needs two images a pass on each rank: raise micro_batch or batch_size")
     say(*datasets, *(f"Validating on {palms}" for palms in validation))
     start = starting_recogniser(config.spec, config.init, config.loop.seed, config.aligner)
+    earlier = " or ".join(f"{key}={name}" for key in ("init", "aligner") if (name := getattr(config, key)))
     for palms in (*validation, *(each.palms for each in benchmarks)):
         for trained in datasets:
             require_unseen(own_lineage(trained), palms, "data=", "validate on other palms")
-        require_unseen(Lineage(start.lineage.fitted), palms, f"init={config.init}", "validate on other palms")
+        require_unseen(Lineage(start.lineage.fitted), palms, earlier, "validate on other palms")
     runtime.on_main(lambda: require_distinct_identities([*datasets, *validation]))
 
     def train(folder: Path) -> dict[str, Any]:

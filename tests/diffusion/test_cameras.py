@@ -46,12 +46,6 @@ def test_a_palm_keeps_its_tone_in_any_batch():
     assert first[:, 1:].std() == pytest.approx(0.85 * 0.959, abs=0.03)  # a normal clipped at 2 has that deviation
 
 
-def test_a_share_of_samples_is_taken_by_any_camera():
-    noise = SharedNoise(Sharing(0), 3, [1] * 2000, range(2000), (1, 16, 16))
-    cameras = generator(1, cameras=4).draw_looks(noise, [3, 0, 1], elsewhere=0.6)[:, 0].long()
-    assert (cameras.bincount() / 2000).tolist() == pytest.approx([0.2, 0.2, 0, 0.6], abs=0.03)
-
-
 def test_likeness_is_the_squared_correlation_among_one_cameras_palms():
     own, common = torch.randn(2, 6, 1, 256, 256, generator=torch.Generator().manual_seed(0))
     cameras = torch.tensor([0, 0, 1, 1, 2, 2])

@@ -8,11 +8,10 @@ import diffpalm
 from diffpalm.composer import load_config
 from diffpalm.diffusion.config import Sharing
 from diffpalm.diffusion.noise import SharedNoise
-from diffpalm.generation.capture import POSE_DRAWS, Capture, canvas_side, nearest_windows
+from diffpalm.generation.capture import POSE_DRAWS, Capture, canvas_side
 from diffpalm.generation.config import GenerateConfig, Variation
-from diffpalm.recognition.alignment import resample_window
 
-NOTHING = Variation(*[0.0] * 15)
+NOTHING = Variation(*[0.0] * 14)
 
 
 def only(strength=1.0, **ranges):
@@ -33,14 +32,6 @@ def test_a_quarter_turn_of_the_pose_is_a_quarter_turn_of_the_image():
     normal[0, 2] = 2
     turned = (capture := only(turn=45)).crop(canvas, capture.poses(normal), 32)
     torch.testing.assert_close(turned, canvas[..., 4:-4, 4:-4].rot90(1, (2, 3)), atol=1e-4, rtol=0)
-
-
-def test_a_crops_pose_is_the_window_that_shows_the_same_skin():
-    ramps = torch.stack(torch.meshgrid(*[torch.linspace(-1, 1, 64)] * 2, indexing="xy")).expand(8, -1, -1, -1)
-    fields = (capture := only(shift=0.05, turn=9, scale=0.1)).draw_poses(noise(8))
-    crops, windows = capture.crop(ramps, fields, 64), resample_window(ramps, nearest_windows(fields), 64)
-    torch.testing.assert_close(crops[..., 20:-20, 20:-20], windows[..., 20:-20, 20:-20], atol=3e-3, rtol=0)
-    assert (crops - ramps)[..., 20:-20, 20:-20].abs().max() > 0.1
 
 
 @pytest.mark.parametrize("strength", [1, 2])

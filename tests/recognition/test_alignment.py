@@ -51,13 +51,9 @@ def test_an_aligner_that_finds_the_true_pose_has_almost_no_loss(monkeypatch, tur
 
     monkeypatch.setattr(torch, "randn_like", torch.zeros_like)
     aligner._thumbnails, aligner._locate = lambda _: coordinates, oracle
-    assert aligner.loss(coordinates.unflatten(0, (2, 20))) < 1e-8
-    crops = 0.2 * (torch.rand(40, 4) - 0.5)
-    coordinates = resample_window(coordinates, crops, 64)
-    pairs = coordinates.unflatten(0, (2, 20))
-    assert aligner.loss(pairs, crops.unflatten(0, (2, 20)), reach=0.5) < 1e-8
+    assert aligner.loss(coordinates[:20], coordinates[20:]) < 1e-8
     aligner._locate = lambda views: torch.zeros(len(views), 4)
-    assert aligner.loss(coordinates.unflatten(0, (2, 20))) > 0.05
+    assert aligner.loss(coordinates[:20], coordinates[20:]) > 0.05
 
 
 @torch.no_grad()
