@@ -40,8 +40,8 @@ class PalmFamily:
         self.inputs = self._synthesiser.inputs | {"recogniser": digest_named("recogniser", recogniser, RECOGNISER_FILE)}
 
     def prior_images(self, numbers: Sequence[int]) -> Iterator[np.ndarray]:
-        for _, images in self._synthesiser.batches((number, 1) for number in numbers):
-            yield from to_bytes(images)
+        for images in [to_bytes(each) for _, each in self._synthesiser.batches((number, 1) for number in numbers)]:
+            yield from images
 
     def encode(self, image: Tensor, subject: str | int) -> tuple[Tensor, tuple[Tensor, Tensor]]:
         """The condition is the crease map and the look."""
