@@ -38,8 +38,7 @@ class Whitening(nn.Module):
         """A few identities span few directions, which all palms need. So they get less of the correction."""
         rank = min(self.directions.shape[1], identities // 2, len(embeddings) - 1)
         mean = embeddings.mean(0)
-        centred = embeddings - mean
-        centred = centred.cpu() if centred.is_mps else centred  # which has no eigh
+        centred = (embeddings - mean).cpu()
         variances, directions = _principal_axes(centred)
         levels = variances[: rank + 1].clamp_min(0) + _RIDGE * centred.square().mean() + 1e-12
         self.reset()

@@ -9,7 +9,7 @@ from torch import Tensor
 
 from diffpalm.data.datasets import evenly_spaced, places_in_class
 from diffpalm.evaluation.embedding import describe_images
-from diffpalm.pixels import send, to_neg1_pos1
+from diffpalm.pixels import to_neg1_pos1
 from diffpalm.recognition.orientation import MIRROR, orient, orient_each
 from diffpalm.recognition.recogniser import Recogniser
 from diffpalm.training.recogniser_batches import RecogniserBatches
@@ -40,5 +40,4 @@ def fit_whitening(network: Recogniser, batches: RecogniserBatches) -> None:
         chosen = np.argsort(classes, kind="stable")[evenly_spaced(len(classes), _WHITENING_IMAGES)]
         pixels = orient_each(batches.pixels(chosen), torch.arange(len(chosen)) % hands, hands).numpy()
         network.whitening.reset()
-        embeddings = send(torch.from_numpy(describe_images(network, pixels)[0]), network.whitening.mean.device)
-        network.whitening.fit(embeddings, len(np.unique(classes[chosen])))
+        network.whitening.fit(torch.from_numpy(describe_images(network, pixels)[0]), len(np.unique(classes[chosen])))
