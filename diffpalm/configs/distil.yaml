@@ -4,8 +4,8 @@ defaults:
   - _self_
   - dataset: null
 
-generator: null         # a standardised generator: an output folder of train_diffusion, or a weights file
-data: null              # the palm ROIs that it was trained on, with its cameras in the same order
+generator: null         # a standardised generator: bundled, an output folder of train_diffusion, or a weights file
+data: null              # the palm ROIs that it was trained on, with its cameras in the same order; or other cameras, to replace those
 out: null               # output folder; null derives a name under runs/ from the settings
 
 features: timm/resnet18.a1_in1k  # a pretrained CNN whose features the critic also sees: a timm name, a folder, or null

@@ -5,6 +5,8 @@ few denoising steps would average them away. Its style says how one photo came o
 the log power in four octaves of detail, and how closely the image follows its crease map.
 """
 
+from dataclasses import replace
+
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
@@ -44,6 +46,20 @@ class DistilledGenerator(CameraPrecond):
         generator.student_embeddings.data.copy_(teacher.get_parameter("embeddings"))
         generator.load_state_dict(teacher.state_dict(), strict=False)
         return generator
+
+    def for_cameras(self, count: int) -> "DistilledGenerator":
+        """Our networks, for other cameras. Measure those, and then let it `take_after` us."""
+        other = DistilledGenerator(replace(self.spec, cameras=count))
+        other.unet, other.student, other.style_embeddings = self.unet, self.student, self.style_embeddings
+        return other
+
+    @torch.no_grad()
+    def take_after(self, source: "DistilledGenerator") -> None:
+        """Give each camera the embeddings of the source's whose spectrum is nearest, grey or colour included."""
+        ours, theirs = (F.adaptive_avg_pool2d(each.power.cpu().log(), 8).flatten(1) for each in (self, source))
+        nearest = torch.cdist(ours, theirs).argmin(1)
+        self.embeddings.copy_(source.embeddings[nearest])
+        self.student_embeddings.copy_(source.student_embeddings[nearest])
 
     def heavy_parts(self) -> list[nn.Module]:
         return [self.unet, self.student]

@@ -133,8 +133,8 @@ class DistilConfig:
     runtime: RuntimeConfig = inline()
 
     def __post_init__(self) -> None:
-        require(self.generator, "set generator= to an output folder of train_diffusion")
-        require(self.dataset.data, "set data= to the palm images that the generator was trained on")
+        require(self.generator, "set generator= to bundled, or to an output folder of train_diffusion")
+        require(self.dataset.data, "set data= to the palm images that it should imitate")
         require_ranges(self, style_weight=POSITIVE, fidelity=SHARE, distinctness=(0,), steps=(1,))
 
 

@@ -7,7 +7,6 @@ import torch
 from torch import Tensor
 
 from diffpalm.creases.extraction import crease_maps
-from diffpalm.data.datasets import evenly_spaced
 from diffpalm.diffusion.augmentation import zoom_and_mirror
 from diffpalm.diffusion.config import T
 from diffpalm.diffusion.generator import NO_CREASES, Generator
@@ -18,8 +17,6 @@ from diffpalm.runtime.seeding import torch_stream
 from diffpalm.training.config import DenoisingConfig, LoopConfig
 from diffpalm.training.data import TrainingData, balanced_rows, batch_indices
 from diffpalm.training.task import Task
-
-_STATISTICS_IMAGES = 2048
 
 type Batch = tuple[Tensor, ...]  # images, their crease maps and cameras, the keys of ε, uniform draws, and times
 
@@ -72,17 +69,3 @@ class GeneratorTask(Task):
         both = torch.cat([self.network.normalise(images), creases], dim=1)
         both = zoom_and_mirror(both, draws, config.zoom, config.mirror)
         return both[:, :-1], torch.where(dropped < config.crease_dropout, NO_CREASES, both[:, -1:])
-
-    def fit_statistics(self) -> None:
-        device = next(self.parameters()).device
-        stream, blank = torch_stream(self.loop.seed), torch.ones(64, 2, *self.images.shape[2:], device=device)
-
-        def read(rows: np.ndarray) -> Tensor:
-            return to_neg1_pos1(self.images[rows], device)
-
-        for camera in range(self.cameras.max() + 1):
-            rows = np.flatnonzero(self.cameras == camera)
-            chosen = np.resize(rows[evenly_spaced(len(rows), _STATISTICS_IMAGES)], _STATISTICS_IMAGES).reshape(-1, 64)
-            looks = torch.cat([self.network.looks_of(read(each)) for each in chosen])
-            inputs = ((read(each), blank, torch.rand(64, 6, generator=stream)) for each in chosen)
-            self.network.fit_statistics((self.augment(*each)[0] for each in inputs), looks, camera)

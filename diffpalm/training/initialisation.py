@@ -13,6 +13,7 @@ import torch
 from diffpalm.artifacts.models import Stored, load_generator, load_recogniser
 from diffpalm.data.datasets import Palms
 from diffpalm.data.images import has_colour
+from diffpalm.data.provenance import seen_by
 from diffpalm.diffusion.cameras import CameraPrecond
 from diffpalm.diffusion.config import GeneratorSpec
 from diffpalm.diffusion.generator import Generator
@@ -66,12 +67,16 @@ def _carry_over(source: Generator, target: Generator) -> None:
         target.embeddings.data.copy_(source.embeddings if as_many else source.embeddings.mean(0))
 
 
-def starting_student(name: str, datasets: int, seed: int) -> Stored[DistilledGenerator]:
+def starting_student(name: str, seed: int) -> Stored[DistilledGenerator]:
     stored = load_generator(name)
     spec = replace(stored.network.spec, distilled=True)
-    require(datasets == spec.cameras, f"generator={name} knows {spec.cameras} cameras, and data= names {datasets}")
     torch.manual_seed(seed)
     return Stored(DistilledGenerator.from_teacher(stored.network, spec), stored.lineage)
+
+
+def are_its_cameras(generator: Stored[Any], datasets: Sequence[Palms]) -> bool:
+    as_many = len(datasets) == generator.network.spec.cameras
+    return as_many and all(seen_by(generator.lineage, palms).any() for palms in datasets)
 
 
 def starting_recogniser(

@@ -33,12 +33,15 @@ from diffpalm.training.decoding import digests_of
 from diffpalm.training.distillation_task import DistillationTask, DistillationValidator
 from diffpalm.training.generator_task import GeneratorTask
 from diffpalm.training.generator_validation import GeneratorValidator
-from diffpalm.training.initialisation import starting_generator, starting_recogniser, starting_student
+from diffpalm.training.initialisation import are_its_cameras, starting_generator, starting_recogniser, starting_student
 from diffpalm.training.loop import Trainer
 from diffpalm.training.recogniser_batches import RecogniserBatches
 from diffpalm.training.recogniser_task import RecogniserTask
 from diffpalm.training.recogniser_validation import RecogniserValidator
+from diffpalm.training.statistics import fit_statistics
 from diffpalm.training.summary import summary_lines
+
+_NEW_CAMERA_ZOOM = [1.0, 1.1]  # smooths the spectrum of a few images, as it does in train_diffusion
 
 
 def train_generator(config: TrainDiffusionConfig, sampling: GenerateConfig) -> Output:
@@ -53,7 +56,8 @@ def train_generator(config: TrainDiffusionConfig, sampling: GenerateConfig) -> O
             datasets, config.held_out, start.network.shape, runtime, folder, config.loop.cache, labelled=False
         ) as data:
             task = GeneratorTask(start.network, data, config.denoising, config.loop).to(runtime.device)
-            task.fit_statistics()
+            shown = config.denoising
+            fit_statistics(task.network, data.images, task.cameras, shown.zoom, shown.mirror, config.loop.seed)
             sampler = build_sampler(sampling.sampler, DENOISING_STEPS)
             validator = GeneratorValidator(task, data, sampler, folder)
             trainer = Trainer(task, validator, config.loop, config.steps, runtime)
@@ -73,7 +77,10 @@ def distil_generator(config: DistilConfig, sampling: GenerateConfig) -> Output:
     datasets = open_rois(config.dataset.sources("train"), need_identities=False)
     runtime = start_runtime(config.runtime)
     say(*datasets)
-    start = starting_student(str(config.generator), len(datasets), config.loop.seed)
+    start = starting_student(str(config.generator), config.loop.seed)
+    is_new = not runtime.on_main(lambda: are_its_cameras(start, datasets))
+    if is_new:
+        say(f"generator={config.generator} knows other cameras. The result will imitate these in their place.")
     fit, _ = read_fit(locate("crease_fit", sampling.crease_fit, PRIOR_FILE))
     draw_map = crease_sampler(sampling.prior, fit, sampling.gamma, derive_seed(config.loop.seed))
 
@@ -81,8 +88,12 @@ def distil_generator(config: DistilConfig, sampling: GenerateConfig) -> Output:
         with training_data(
             datasets, 0, start.network.shape, runtime, folder, config.loop.cache, labelled=False
         ) as data:
-            task = DistillationTask(start.network, data, draw_map, load_capture(sampling), config, runtime)
-            task.to(runtime.device).fit_styles()
+            network = start.network.for_cameras(len(datasets)) if is_new else start.network
+            task = DistillationTask(network, data, draw_map, load_capture(sampling), config, runtime).to(runtime.device)
+            if is_new:
+                fit_statistics(network, data.images, task.cameras, _NEW_CAMERA_ZOOM, True, config.loop.seed)
+                network.take_after(start.network)
+            task.fit_styles()
             trainer = Trainer(task, DistillationValidator(task, folder), config.loop, config.steps, runtime)
             return {"training": trainer.run(folder / GENERATOR_FILE, start.lineage | data.lineage)}
 

@@ -3,6 +3,7 @@ import json
 import pytest
 import timm
 import torch
+from PIL import Image
 from timm.models import save_for_hf
 
 import diffpalm
@@ -72,6 +73,26 @@ def test_the_critic_takes_a_pretrained_network_from_a_folder(run, refused, disti
     assert "features=empty cannot be loaded" in refused(*distil, "features=empty", "out=bad")
 
 
-def test_the_wrong_generator_or_data_is_refused(refused, distil, generator, palms, strangers):
+def test_a_generator_that_is_not_standardised_is_refused(refused, distil, generator):
     assert "standardise=true" in refused(*distil, f"generator={generator}")
-    assert "knows 1 cameras, and data= names 2" in refused(*distil, f"data=[{palms},{strangers}]")
+
+
+def test_a_student_takes_the_tone_of_a_new_camera_and_keeps_what_it_learned(run, distil, student, strangers, tmp_path):
+    for path in strangers.glob("*/*.png"):
+        (tmp_path / "dark" / path.parent.name).mkdir(parents=True, exist_ok=True)
+        Image.open(path).point(lambda value: value // 3).save(tmp_path / "dark" / path.parent.name / path.name)
+    run(*distil, f"generator={student}", "data=dark", "steps=1", "out=g")
+    before, after = (diffpalm.load_generator(each, capture=0) for each in (student, "g"))
+    assert before.generate(8, 1).float().mean() == pytest.approx(128, abs=4)
+    assert after.generate(8, 1).float().mean() == pytest.approx(128 / 3, abs=4)
+    assert line_agreement(after) > 0.2
+    assert load_generator(str(student)).lineage.digests < load_generator("g").lineage.digests
+
+
+def test_a_new_camera_takes_after_the_one_with_the_nearest_spectrum():
+    source = load_generator("bundled").network
+    other = source.for_cameras(3)
+    other.power.copy_(1.2 * source.power[[3, 0, 2]])
+    other.take_after(source)
+    assert torch.equal(other.student_embeddings, source.student_embeddings[[3, 0, 2]])
+    assert torch.equal(other.embeddings, source.embeddings[[3, 0, 2]])
