@@ -81,7 +81,7 @@ def test_a_student_takes_the_tone_of_a_new_camera_and_keeps_what_it_learned(run,
     for path in strangers.glob("*/*.png"):
         (tmp_path / "dark" / path.parent.name).mkdir(parents=True, exist_ok=True)
         Image.open(path).point(lambda value: value // 3).save(tmp_path / "dark" / path.parent.name / path.name)
-    run(*distil, f"generator={student}", "data=dark", "steps=1", "out=g")
+    run(*distil, "config=quick", f"generator={student}", "data=dark", "minutes=null", "steps=1", "out=g")
     before, after = (diffpalm.load_generator(each, capture=0) for each in (student, "g"))
     assert before.generate(8, 1).float().mean() == pytest.approx(128, abs=4)
     assert after.generate(8, 1).float().mean() == pytest.approx(128 / 3, abs=4)
