@@ -40,6 +40,7 @@ def python(work: Path, *arguments: str, statuses: tuple[int, ...] = (0,)) -> Cos
 
 def command(work: Path, line: str) -> Cost:
     name, *arguments = line.split()
+    arguments += ["check_rois=false"] * ("data=n" in line or name == "verify")  # most inputs are rolled out of shape
     shutil.rmtree(work / "runs", ignore_errors=True)
     return python(work, "-m", f"diffpalm.{name}", *arguments, statuses=(0, 1) if name == "verify" else (0,))
 
@@ -75,7 +76,7 @@ def command_rows(work: Path, photos: Path | None) -> Iterator[str]:
         ("fit_creases data={}", "n200", "n2000"),
         ("train_diffusion data={}", "n2000 steps=5", "n20000 steps=50"),
         ("train_recog data={}", "n2000 steps=15", "n20000 steps=150"),
-        ("personalize steps=30 shots=3 data=n200 identities={}", "1", "1-10"),
+        ("personalize steps=30 shots=3 data=n200 identities={}", "0", "0-9"),
         ("evaluate data={}", "n2000", "n20000"),
         ("assess data={}", "n2000", "n20000"),
         ("export data={}", "n2000", "n20000"),
