@@ -31,6 +31,11 @@ class TrainingData:
     digests: frozenset[bytes] = frozenset()  # of the real training images
     held_out_digests: frozenset[bytes] = frozenset()
 
+    @property
+    def cameras(self) -> np.ndarray:
+        """The number of each image's dataset."""
+        return np.repeat(np.arange(len(self.counts)), self.counts)
+
 
 @contextmanager
 def training_data(

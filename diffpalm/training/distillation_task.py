@@ -63,7 +63,7 @@ class DistillationTask(Task):
         network.embeddings.requires_grad_(False)
         # Half of the crops are rough, so that the critic often sees the margin.
         self.capture = replace(capture, variation=replace(capture.variation, rough=0.5))
-        self.cameras = np.repeat(np.arange(len(data.counts)), data.counts)
+        self.cameras = data.cameras
         self._balanced = balanced_rows(self.cameras)
         self.side = canvas_side(network.spec.size, network.spec.model.stride)
         self._map = functools.lru_cache(4 * _CREASE_MAPS)(lambda number: draw_map(number, network.spec.size, self.side))

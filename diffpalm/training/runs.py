@@ -38,10 +38,8 @@ from diffpalm.training.loop import Trainer
 from diffpalm.training.recogniser_batches import RecogniserBatches
 from diffpalm.training.recogniser_task import RecogniserTask
 from diffpalm.training.recogniser_validation import RecogniserValidator
-from diffpalm.training.statistics import fit_statistics
+from diffpalm.training.statistics import fit_statistics, on_new_cameras
 from diffpalm.training.summary import summary_lines
-
-_NEW_CAMERA_ZOOM = [1.0, 1.1]  # smooths the spectrum of a few images, as it does in train_diffusion
 
 
 def train_generator(config: TrainDiffusionConfig, sampling: GenerateConfig) -> Output:
@@ -78,9 +76,6 @@ def distil_generator(config: DistilConfig, sampling: GenerateConfig) -> Output:
     runtime = start_runtime(config.runtime)
     say(*datasets)
     start = starting_student(str(config.generator), config.loop.seed)
-    is_new = not runtime.on_main(lambda: are_its_cameras(start, datasets))
-    if is_new:
-        say(f"generator={config.generator} knows other cameras. The result will imitate these in their place.")
     fit, _ = read_fit(locate("crease_fit", sampling.crease_fit, PRIOR_FILE))
     draw_map = crease_sampler(sampling.prior, fit, sampling.gamma, derive_seed(config.loop.seed))
 
@@ -88,11 +83,11 @@ def distil_generator(config: DistilConfig, sampling: GenerateConfig) -> Output:
         with training_data(
             datasets, 0, start.network.shape, runtime, folder, config.loop.cache, labelled=False
         ) as data:
-            network = start.network.for_cameras(len(datasets)) if is_new else start.network
+            network = start.network.to(runtime.device)
+            if not runtime.on_main(lambda: are_its_cameras(start, datasets)):
+                say(f"generator={config.generator} knows other cameras. The result will imitate these in their place.")
+                network = on_new_cameras(network, data, config.loop.seed)
             task = DistillationTask(network, data, draw_map, load_capture(sampling), config, runtime).to(runtime.device)
-            if is_new:
-                fit_statistics(network, data.images, task.cameras, _NEW_CAMERA_ZOOM, True, config.loop.seed)
-                network.take_after(start.network)
             task.fit_styles()
             trainer = Trainer(task, DistillationValidator(task, folder), config.loop, config.steps, runtime)
             return {"training": trainer.run(folder / GENERATOR_FILE, start.lineage | data.lineage)}

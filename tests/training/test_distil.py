@@ -1,4 +1,6 @@
 import json
+import runpy
+from pathlib import Path
 
 import pytest
 import timm
@@ -8,7 +10,7 @@ from timm.models import save_for_hf
 
 import diffpalm
 from diffpalm.artifacts.models import load_generator
-from diffpalm.composer import compose
+from diffpalm.composer import compose, read_yaml
 
 
 @pytest.fixture(scope="module")
@@ -96,3 +98,25 @@ def test_a_new_camera_takes_after_the_one_with_the_nearest_spectrum():
     other.take_after(source)
     assert torch.equal(other.student_embeddings, source.student_embeddings[[3, 0, 2]])
     assert torch.equal(other.embeddings, source.embeddings[[3, 0, 2]])
+
+
+def test_a_student_of_one_camera_can_move_to_two(run, distil, student, palms, strangers):
+    run(*distil, f"generator={student}", f"data=[{strangers},{palms}]", "steps=1", "out=g")
+    assert load_generator("g").network.spec.cameras == 2
+    assert line_agreement(diffpalm.load_generator("g", capture=0, cameras=[2])) > 0.2
+
+
+def test_the_bundled_recipe_runs_each_stage_on_the_last(palms, tmp_path, monkeypatch):
+    scripts = Path(__file__).parents[2] / "scripts"
+    recipe = read_yaml(scripts / "bundled_generator.yaml")
+    recipe["palms"] = {"data": str(palms), "check_rois": False, "precision": "float32"}
+    recipe["train_diffusion"] |= {"steps": 1, "batch_size": 2, "size": 32, "standardise": True}
+    recipe["distil"] = [keys | {"steps": 1, "batch_size": 2, "features": None} for keys in recipe["distil"]]
+    monkeypatch.chdir(tmp_path)
+    Path("recipe.yaml").write_text(json.dumps(recipe))
+    monkeypatch.setattr("sys.argv", ["train_generator.py", "recipe.yaml"])
+    runpy.run_path(str(scripts / "train_generator.py"), run_name="__main__")
+    runs = {str(path.parent): read_yaml(path) for path in Path("runs").rglob("config.yaml")}
+    (last,) = (keys for keys in runs.values() if keys.get("distinctness"))
+    assert runs[last["generator"]]["distinctness"] == 0
+    assert runs[runs[last["generator"]]["generator"]]["sparse_creases"] == 0.3
