@@ -103,7 +103,7 @@ class CameraPrecond(SpectralPrecond):
         channels, grey = self.spec.channels, to_grey(samples)
         means, contrast, slopes, chroma = self._looks[:, 1:, None, None].split([channels, 1, channels, 1], dim=1)
         varying = contrast.exp() * slopes * grey / _CONTRAST + chroma.exp() * (samples - grey) / _CHROMA
-        return (varying + 2 * (means.exp() - _BLACK) - 1).clamp(-1, 1)
+        return varying + 2 * (means.exp() - _BLACK) - 1  # highlights may pass 1, for the capture to meter
 
     @property
     def cameras(self) -> Tensor:

@@ -26,6 +26,7 @@ _MARGIN = 1 / 8  # of the side, so that two crops can lie a quarter apart
 _ROUGH_TURN, _ROUGH_SCALE = 8.0, 0.08
 _LINE_WIDTH = 3 / 128  # detail that a blur of this σ removes counts as lines
 _JPEG_BLOCK = 8
+_METERED_PATCHES = 32  # a side
 _WARM = 0.05  # red over green, in an image that spans 2
 
 
@@ -86,7 +87,7 @@ class Capture:
     def photograph(self, images: Tensor, noise: SharedNoise) -> Tensor:
         """(B, C, H, W) in [-1, 1]. A grey camera's images stay grey."""
         if not self.strength:
-            return images
+            return metered(images)
         ranges, size = self.variation, images.shape[-1]
         draws = self.strength * noise.beside((sum(_PHOTO_DRAWS),), False, Stream.PHOTO).clamp(-2.5, 2.5)
         shading, depths, blood, balance, rest = draws.split(_PHOTO_DRAWS, dim=1)
@@ -104,10 +105,7 @@ class Capture:
         if images.shape[1] == 3:
             has_colour = (light - grey).abs().mean((1, 2, 3), keepdim=True) > 0.01
             gain = gain * (ranges.white_balance * balance[..., None, None] * has_colour).exp()
-        light = (light + deeper) * gain
-        # A camera's metering turns bright skin down, so that only highlights clip.
-        deviation, mean = torch.std_mean(light, (2, 3), keepdim=True)
-        light = light / (mean + deviation).amax(1, keepdim=True).clamp_min(1)
+        light = metered(2 * (light + deeper) * gain - 1) / 2 + 0.5
 
         # Half of the samples get none of each.
         light = blur(light, blur_matrix(size, ranges.focus * size / 128 * focus[..., 0, 0].relu()))
@@ -116,6 +114,12 @@ class Capture:
             grey = to_grey(light)
             light = light + _compressed(grey, ranges.compression * compression.relu() * contrast) - grey
         return (2 * light - 1).clamp(-1, 1)
+
+
+def metered(images: Tensor) -> Tensor:
+    """Into [-1, 1], as a camera would: it turns the light down until only glints clip, and no patch of skin does."""
+    brightest = F.adaptive_avg_pool2d(to_grey(images), _METERED_PATCHES).amax((1, 2, 3), keepdim=True).clamp_min(1)
+    return (images + (images + 1) * (2 / (brightest + 1) - 1)).clamp(-1, 1)
 
 
 def without_green_highlights(images: Tensor) -> Tensor:

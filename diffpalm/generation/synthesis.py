@@ -24,7 +24,7 @@ from diffpalm.diffusion.noise import SharedNoise
 from diffpalm.diffusion.samplers import build_sampler
 from diffpalm.diffusion.student import DistilledGenerator
 from diffpalm.errors import require
-from diffpalm.generation.capture import Capture, canvas_side, without_green_highlights
+from diffpalm.generation.capture import Capture, canvas_side, metered, without_green_highlights
 from diffpalm.generation.config import GenerateConfig
 from diffpalm.pixels import fit_images, to_neg1_pos1
 from diffpalm.runtime.device import Runtime
@@ -133,7 +133,7 @@ class Synthesiser:
 
     def sample(self, creases: Tensor, noise: SharedNoise, looks: Tensor) -> Tensor:
         generator = self.generator.with_looks(looks)
-        return generator.restore(self.sampler(generator, creases, noise))
+        return metered(generator.restore(self.sampler(generator, creases, noise)))
 
 
 def load_capture(config: GenerateConfig) -> Capture:

@@ -8,7 +8,7 @@ import diffpalm
 from diffpalm.composer import load_config
 from diffpalm.diffusion.config import Sharing
 from diffpalm.diffusion.noise import SharedNoise
-from diffpalm.generation.capture import POSE_DRAWS, Capture, canvas_side
+from diffpalm.generation.capture import POSE_DRAWS, Capture, canvas_side, metered
 from diffpalm.generation.config import GenerateConfig, Variation
 
 NOTHING = Variation(*[0.0] * 14)
@@ -87,3 +87,15 @@ def test_the_margin_continues_the_map(generator):
     plain, wide = synthesiser.crease_map(1).astype(int), synthesiser.crease_map(1, 40).astype(int)
     assert np.abs(wide[:, 4:-4, 4:-4] - plain).mean() < 1
     assert wide[:, :, [0, 1, -2, -1]].min() < 200
+
+
+def test_metering_dims_skin_that_would_burn_out_and_leaves_the_rest_alone():
+    plain, burnt = skin(1, size=128), skin(1, (1.4, 1.4, 1.4), 128)
+    assert torch.equal(metered(plain), plain)
+    assert (metered(burnt) == 1).float().mean() < 0.25
+    assert torch.corrcoef(torch.stack([metered(burnt).flatten(), burnt.flatten()]))[0, 1] > 0.95
+
+
+def test_no_bundled_scanner_palm_has_a_burnt_out_patch():
+    palms = diffpalm.load_generator(cameras=[3, 1], colour="grey").generate(16, 1)[:, 0]
+    assert (palms == 255).float().mean((1, 2, 3)).max() < 0.02
