@@ -117,8 +117,13 @@ class Capture:
 
 
 def metered(images: Tensor) -> Tensor:
-    """Into [-1, 1], as a camera would: it turns the light down until only glints clip, and no patch of skin does."""
-    brightest = F.adaptive_avg_pool2d(to_grey(images), _METERED_PATCHES).amax((1, 2, 3), keepdim=True).clamp_min(1)
+    """Into [-1, 1], as a camera would: it turns the light down until no patch of skin is white.
+
+    One colour may clip in part, as red does on pale skin. Dimming that away would turn highlights grey.
+    """
+    patches = F.avg_pool2d(to_grey(images), max(1, images.shape[-1] // _METERED_PATCHES))
+    deviation, mean = torch.std_mean(images, (2, 3), keepdim=True)
+    brightest = patches.amax((2, 3), keepdim=True).maximum((mean + deviation).amax(1, keepdim=True)).clamp_min(1)
     return (images + (images + 1) * (2 / (brightest + 1) - 1)).clamp(-1, 1)
 
 

@@ -92,6 +92,7 @@ def test_the_margin_continues_the_map(generator):
 def test_metering_dims_skin_that_would_burn_out_and_leaves_the_rest_alone():
     plain, burnt = skin(1, size=128), skin(1, (1.4, 1.4, 1.4), 128)
     assert torch.equal(metered(plain), plain)
+    assert (metered(skin(1, (1.3, 0.6, 0.4), 48))[:, 0] == 1).float().mean() < 0.2
     assert (metered(burnt) == 1).float().mean() < 0.25
     assert torch.corrcoef(torch.stack([metered(burnt).flatten(), burnt.flatten()]))[0, 1] > 0.95
 
