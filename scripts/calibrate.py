@@ -38,7 +38,7 @@ def main() -> None:
     parser.add_argument("matcher", choices=("cosine", "registered"))
     parser.add_argument("cameras", nargs="+")
     parser.add_argument("--images", type=int, default=1700, help="the most of each camera")
-    parser.add_argument("--shortlist", type=int, default=30_000, help="pairs of each camera to register")
+    parser.add_argument("--shortlist", type=int, default=300_000, help="pairs of each camera to register")
     arguments, runtime = parser.parse_args(), start_runtime(RuntimeConfig("auto", "float32", "false"))
     if len(arguments.cameras) < 3:
         parser.error("leaving one out needs three cameras")

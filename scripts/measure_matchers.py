@@ -27,11 +27,10 @@ from diffpalm.registration.descriptor import SIDE
 from diffpalm.runtime.device import start_runtime
 
 VERIFY = load_config("verify", VerifyConfig, {"probe": "probe", "gallery": "gallery", "device": "auto"})
-SHORTLIST = 20_000  # a fifth of evaluate's: it still holds every stranger who comes near a threshold
 RUNTIME = start_runtime(VERIFY.runtime)
 STORED = ready_recogniser(BUNDLED, RUNTIME)
 MATCHERS: dict[str, Matcher] = {
-    "registered": Registered(RUNTIME.device, False, SHORTLIST),
+    "registered": Registered(RUNTIME.device, False, None),  # every pair, as verify would score it
     "cosine": Cosine(lambda palms: embed_palms(STORED.network, palms)),
     "bocv": Coded("bocv", RUNTIME.device, False),
 }

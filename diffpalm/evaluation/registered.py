@@ -14,8 +14,9 @@ from diffpalm.artifacts.models import load_descriptor, load_skin_mask
 from diffpalm.evaluation.thresholds import measured_thresholds
 from diffpalm.pixels import to_neg1_pos1
 from diffpalm.registration.matcher import RegisteredMatcher, Templates
+from diffpalm.runtime.cores import map_on_cores
 
-_ROWS, _PAIRS = 64, 2048  # between two reports of progress
+_ROWS, _PAIRS = 64, 128  # of each piece of work
 
 
 @functools.cache
@@ -39,15 +40,17 @@ def matcher_digest() -> str:
 def make_templates(matcher: RegisteredMatcher, batches: Iterable[np.ndarray]) -> Templates:
     """From grey uint8 batches (B, 1, SIDE, SIDE)."""
     device, size = matcher.orders.device, matcher.chunk(8)
-    return Templates.join([matcher.describe(x) for batch in batches for x in to_neg1_pos1(batch, device).split(size)])
+    chunks = (to_neg1_pos1(batch, device).split(size) for batch in batches)
+    return Templates.join([part for each in chunks for part in map_on_cores(matcher.describe, each, device)])
 
 
 def listed_scores(matcher: RegisteredMatcher, templates: Templates, pairs: np.ndarray) -> np.ndarray:
     """Of the `pairs` (K, 2) of rows."""
-    scores = []
+    device, scores = matcher.orders.device, []
+    chunks = torch.from_numpy(pairs).to(device).split(matcher.chunk(_PAIRS))
     with _progress("Registering", len(pairs)) as bar:
-        for chunk in torch.from_numpy(pairs).to(matcher.orders.device).split(_PAIRS):
-            scores.append(matcher.scores(templates, templates, chunk))
+        for chunk in map_on_cores(functools.partial(matcher.scores, templates, templates), chunks, device):
+            scores.append(chunk)
             bar.update(len(chunk))
     return torch.cat(scores).cpu().numpy()
 
@@ -79,11 +82,15 @@ def all_scores(matcher: RegisteredMatcher, templates: Templates, shortlist: int 
 
 def _all_agreement(matcher: RegisteredMatcher, coarse: torch.Tensor) -> np.ndarray:
     agreement = np.zeros((len(coarse),) * 2, np.float32)
+
+    def fill(start: int) -> int:
+        end = min(start + _ROWS, len(coarse))
+        agreement[:end, start:end] = matcher.agreement(coarse[:end], coarse[start:end]).cpu().numpy()
+        return sum(range(start, end))
+
     with _progress("Shortlisting", sum(range(len(coarse)))) as bar:
-        for start in range(0, len(coarse), _ROWS):
-            end = min(start + _ROWS, len(coarse))
-            agreement[:end, start:end] = matcher.agreement(coarse[:end], coarse[start:end]).cpu().numpy()
-            bar.update(sum(range(start, end)))
+        for pairs in map_on_cores(fill, range(0, len(coarse), _ROWS), coarse.device):
+            bar.update(pairs)
     return agreement
 
 

@@ -9,19 +9,20 @@ from torch import Tensor, nn
 
 from diffpalm.registration import bocv
 from diffpalm.registration.descriptor import FINE, SIDE, Descriptor, blurred, skin_detail
-from diffpalm.registration.overlays import deep_lines, shared_patches, shares_a_pattern
+from diffpalm.registration.distinctness import distinctness
+from diffpalm.registration.overlays import deep_lines, motion, shared_patches, shares_a_pattern
 from diffpalm.registration.refinement import Refinement
 from diffpalm.registration.search import PoseSearch
 from diffpalm.registration.skin import SkinMask
 from diffpalm.registration.steering import sample, steer
 
 LEVELS = 127  # templates are int8
-_BOCV_SHARE, _TEXTURE_WEIGHT = 0.65, 0.5
+_BOCV_SHARE, _TEXTURE_WEIGHT = 0.65, 0.8
 _LEARNED_GAIN, _TEXTURE_GAIN = 2.0, 3.0  # before each is squashed
 _SHARP, _SHARPNESS_POWER = 0.5, 0.33  # the mean square of the texture on sharp skin
 _BLURRED = 0.36  # of that; a Gaussian blur of about 3 pixels leaves this much
-_OVERLAP_POWER = 0.7  # at 0.5 chance would spread alike at any overlap, but strangers' main lines also agree
-_LEAST_OVERLAP = 0.3
+_OVERLAP_POWER = 0.85  # at 1, strangers would score higher the less skin they share
+_LEAST_OVERLAP, _LEAST_DISTINCTNESS = 0.3, 0.1
 _GALLERY_CHUNK, _PAIR_CHUNK = 32, 16  # on a CPU these fit the cache; other devices take 32 times as many
 
 
@@ -49,15 +50,21 @@ class _Maps(NamedTuple):
     fine: Tensor
     texture: Tensor
     skin: Tensor
+    distinctness: Tensor
 
     @classmethod
     def of(cls, templates: Templates, weights: Tensor) -> "_Maps":
         texture = templates.texture * F.interpolate(weights, scale_factor=2)
-        return cls(templates.fine.float().mul_(weights), texture, templates.skin * weights)
+        fine, skin = templates.fine.float().mul_(weights), templates.skin * weights
+        return cls(fine, texture, skin, distinctness(templates.texture / LEVELS))
 
     def score(self, other: "_Maps") -> Tensor:
-        fine, texture, overlap = ((a * b).sum(1).mean((1, 2)) for a, b in zip(self, other, strict=True))
-        return (fine + _TEXTURE_WEIGHT * texture) / overlap.clamp_min(_LEAST_OVERLAP) ** _OVERLAP_POWER
+        """The mean agreement of the cells that both show, each weighted by how distinct it is in both."""
+        fine, texture, overlap, weights = (a * b for a, b in zip(self, other, strict=True))
+        agreement = fine.sum(1, keepdim=True) + _TEXTURE_WEIGHT * F.avg_pool2d(texture, 2)
+        total, weight, share = (each.mean((1, 2, 3)) for each in (agreement * weights, overlap * weights, overlap))
+        usual_weight = (weight / share.clamp_min(1e-6)).clamp_min(_LEAST_DISTINCTNESS)
+        return total / (usual_weight * share.clamp_min(_LEAST_OVERLAP) ** _OVERLAP_POWER)
 
 
 class RegisteredMatcher(nn.Module):
@@ -126,16 +133,14 @@ class RegisteredMatcher(nn.Module):
         across, down = places[:, :, -1] - places[:, :, 0], places[:, -1] - places[:, 0]
         turned = one._replace(fine=steer(one.fine, self.orders, (across - 1j * down).mean(1).angle()))
         finer = torch.complex(*(self.doubling @ torch.stack([places.real, places.imag]) @ self.doubling.T))
-        moved = _Maps(sample(other.fine, places), sample(other.texture, finer), sample(other.skin, places))
-        lines, seen = sample(torch.cat([second.lines, second.skin], dim=1).float(), places).split(1, dim=1)
-        score, unmoved = turned.score(moved), one.score(other).clamp_min(0)
-        alike = _correlation(one.texture, other.texture), _correlation(first.lines * seen, lines * first.skin)
+        cells = torch.cat([other.fine, other.skin, other.distinctness, second.lines, second.skin], dim=1)
+        fine, moved_skin, distinct, lines, seen = sample(cells, places).split([len(self.orders) * 2, 1, 1, 1, 1], dim=1)
+        score = turned.score(_Maps(fine, sample(other.texture, finer), moved_skin, distinct))
+        unmoved = one.score(other).clamp_min(0)
+        moves = motion(one.texture, other.texture, F.interpolate(one.distinctness * other.distinctness, scale_factor=2))
+        lines_alike = F.cosine_similarity((first.lines * seen).flatten(1), (lines * first.skin).flatten(1))
         # A pattern on both pictures can earn no more at any pose than it does where they lie.
-        return score - shares_a_pattern(*alike, score, score - unmoved) * unmoved
+        return score - shares_a_pattern(moves, score - unmoved, lines_alike) * unmoved
 
     def chunk(self, on_cpu: int) -> int:
         return on_cpu if self.orders.is_cpu else 32 * on_cpu
-
-
-def _correlation(one: Tensor, other: Tensor) -> Tensor:
-    return F.cosine_similarity(one.flatten(1), other.flatten(1))

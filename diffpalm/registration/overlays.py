@@ -14,12 +14,6 @@ _SHADING = 5.0  # σ in pixels
 _LINE_WIDTH, _LINE_LENGTH, _REACH, _HEADINGS = 1.1, 6.0, 12, 12  # two σ and a radius, in half cells, and a count
 _PADDED = (2 * FINE + _REACH,) * 2  # so that no line wraps around
 _DEEPEST = (0.9, 0.96)  # the quantiles between which a cell comes to count as a deep line
-_CHANCE = (0.08, 0.2)  # between these correlations of texture, chance ceases to explain it
-_GAIN = (0.02, 0.01)  # between these, registering ceases to have found anything
-# The least that a still hand's lines correlate: it rises with the texture's correlation until it clears what
-# strangers' main lines reach, and again once a pattern could drown the palm and shape its deep lines.
-_STILL, _STILL_SLOPE, _LOOK_ALIKES, _DROWNED, _DOUBT = 0.42, 0.8, 0.78, 0.8, 0.02
-_SURPLUS, _LENIENCE = (0, 0.08), 0.14  # a fine pattern scores less than it correlates, and a palm more
 
 
 def shared_patches(one: Tensor, other: Tensor, skin: Tensor) -> Tensor:
@@ -56,19 +50,26 @@ def _line_filter_spectra() -> Tensor:
     return torch.fft.rfft2(filters - filters.mean((1, 2), keepdim=True), _PADDED)
 
 
-def shares_a_pattern(texture: Tensor, lines: Tensor, score: Tensor, gain: Tensor) -> Tensor:
+def motion(one: Tensor, other: Tensor, weights: Tensor) -> Tensor:
+    """How plainly two textures (P, 1, H, W) are shifted, turned or scaled by part of a pixel. White noise gives 1.
+
+    A texture that moved agrees better with the other's next pixel on one side than on the other (Lucas and Kanade).
+    """
+    sided = torch.cat([one * other.roll(1, axis) - other * one.roll(1, axis) for axis in (2, 3)], dim=1) * weights
+    steps = torch.linspace(-math.sqrt(3), math.sqrt(3), one.shape[-1], device=one.device)
+    columns, rows = sided.sum(2), sided.sum(3)
+    affine = torch.cat([rows.sum(2), columns @ steps, rows @ steps], dim=1)
+    return (affine.square().sum(1) / (3 * sided.square().sum((1, 2, 3)) + 1e-6)).sqrt()
+
+
+def shares_a_pattern(motion: Tensor, gain: Tensor, lines: Tensor) -> Tensor:
     """From 0 to 1 (P,): how surely each pair agrees only by dirt, a watermark or a sensor's pattern.
 
-    Then the `texture`s correlate as they lie, and registering them brings no `gain` in `score`. That is true of a
-    hand that kept still too, but its deep `lines` also correlate.
+    A pattern shows no `motion`, so registering brings no `gain` in score. Even a still hand moves a little, or else
+    its deep `lines` correlate almost fully. docs/matching.md says how these log odds were fitted.
     """
-    look_alikes = _LOOK_ALIKES - _LENIENCE * _ramp(score - texture, *_SURPLUS)
-    still = (_STILL + _STILL_SLOPE * texture).minimum(look_alikes) + (texture - _DROWNED).relu()
-    return _ramp(texture, *_CHANCE) * _ramp(gain, *_GAIN) * _ramp(lines - still, 0, -_DOUBT)
-
-
-def _ramp(values: Tensor, zero: float, one: float) -> Tensor:
-    return ((values - zero) / (one - zero)).clamp(0, 1)
+    for_hand = 3.5 * motion + 87 * gain.clamp_min(-0.03) - 6.4 * (1.02 - lines).log() - 14
+    return (0.5 - for_hand).clamp(0, 1)  # a sigmoid would take a little from every owner
 
 
 def _band(like: Tensor, stride: int, reach: float) -> Tensor:

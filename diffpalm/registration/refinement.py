@@ -13,9 +13,9 @@ from diffpalm.registration.steering import cell_centres
 
 _BLOCKS = 4  # a side
 _BLOCK = FINE // _BLOCKS
-_REACHES = (2, 2, 1)  # of each round, in cells
-_SHARPNESS = 70.0  # from a block's mean agreement to log-likelihood
-_AFFINE, _LOCAL, _LENGTH = 1.0, 0.45, 0.6  # the prior: two deviations in cells, and a length in half sides
+_REACHES = (2, 2)  # of each round, in cells
+_SHARPNESS = 50.0  # from a block's mean agreement to log-likelihood
+_AFFINE, _LOCAL, _LENGTH = 1.0, 0.35, 0.6  # the prior: two deviations in cells, and a length in half sides
 _LEAST_VARIANCE = 0.05
 
 

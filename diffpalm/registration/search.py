@@ -1,7 +1,5 @@
 """The shift, rotation and scale between two palms, by voting: a generalised Hough transform on coarse descriptors."""
 
-import math
-
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
@@ -54,9 +52,9 @@ class PoseSearch(nn.Module):
 
     def queries(self, coarse: Tensor, orders: Tensor) -> Tensor:
         """Probes' int8 maps (P, D, COARSE, COARSE) to their voters at each rotation (P, R, D)."""
-        voters = coarse.flatten(2)[..., self.voters, None].float()
-        turned = [steer(voters, orders, voters.new_tensor([math.radians(degrees)])) for degrees in _STEERED]
-        return torch.cat(turned, dim=2)[..., 0].mT.round().clamp(-127, 127).to(torch.int8).contiguous()
+        voters = coarse.flatten(2)[..., self.voters].transpose(0, 1).float().expand(len(_STEERED), -1, -1, -1)
+        turned = steer(voters, orders, voters.new_tensor(_STEERED).deg2rad()).permute(2, 0, 3, 1).flatten(1, 2)
+        return turned.round().clamp(-127, 127).to(torch.int8).contiguous()
 
     def keys(self, coarse: Tensor) -> Tensor:
         """A gallery's maps with the palms last, so that each vote is one vector sum over them all."""

@@ -10,8 +10,10 @@ from diffpalm.evaluation.registered import all_scores, ready_matcher
 from diffpalm.pixels import to_neg1_pos1
 from diffpalm.registration import bocv
 from diffpalm.registration.descriptor import FINE, Descriptor, DescriptorSpec, skin_detail
+from diffpalm.registration.distinctness import distinctness
 from diffpalm.registration.line_codes import LINE_CODES, code_scores
-from diffpalm.registration.matcher import LEVELS
+from diffpalm.registration.matcher import LEVELS, _Maps
+from diffpalm.registration.overlays import motion
 from diffpalm.registration.refinement import Refinement
 from diffpalm.registration.steering import cell_centres, sample, steer
 from diffpalm.training.descriptor_task import DescriptorTask
@@ -68,6 +70,38 @@ def test_what_is_not_skin_leaves_no_trace_in_the_detail():
     image, skin = smooth_maps(1, 1, 128), (cell_centres(128).abs() < 0.8).float()[None, None]
     torch.testing.assert_close(skin_detail(image * skin - (1 - skin), skin), skin_detail(image, skin))
     assert skin_detail(0.5 * skin, skin).abs().max() < 0.05
+
+
+@pytest.mark.parametrize("degrees", [0, 30, 45, 100])
+def test_parallel_lines_are_not_distinct_and_crossing_ones_are(degrees):
+    waves = 48 * cell_centres(2 * FINE)[None, None] * complex(np.exp(1j * math.radians(degrees)))
+    inner = np.s_[..., 4:-4, 4:-4]
+    assert distinctness(waves.real.sin())[inner].max() < 0.02
+    assert distinctness((waves.real.sin() + waves.imag.sin()) / 2)[inner].min() > 0.85
+
+
+@pytest.mark.parametrize("field", [lambda z: 0.3 + 0 * z, lambda z: 0.4j * z, lambda z: 0.4 * z])
+def test_motion_tells_a_third_of_a_pixel_from_a_pattern_that_stays(field):
+    shared, (one, other) = smooth_maps(40, 1, 64), 0.5 * torch.randn(2, 40, 1, 64, 64, generator=torch.manual_seed(1))
+    cells, weights = cell_centres(64), torch.ones(1)
+    slipped = sample(shared, (cells + field(cells) * 2 / 64).expand(40, -1, -1).contiguous(), "reflection")
+    staying, moving = (motion(shared + one, each + other, weights) for each in (shared, slipped))
+    assert staying.max() < 3 < moving.min()
+    assert not motion(shared, shared, weights).any()
+    assert motion(one, other, weights).square().mean() == pytest.approx(1, abs=0.25)
+
+
+def test_a_score_is_the_mean_agreement_of_the_distinct_cells():
+    ones = torch.ones(1, 1, FINE, FINE)
+    left = ones * (torch.arange(FINE) < FINE // 2)
+
+    def score(agreement, distinct, skin=ones):
+        maps = _Maps((agreement * skin).sqrt(), torch.zeros(1, 1, 2 * FINE, 2 * FINE), skin, distinct)
+        return float(maps.score(maps))
+
+    assert score(0.3 * ones, ones) == pytest.approx(0.3) == score(0.3 * ones, 0.5 + left / 2)
+    assert (score(left, ones), score(left, left), score(left, 1 - left)) == pytest.approx((0.5, 1, 0))
+    assert score(0.3 * ones, ones, left) == pytest.approx(0.3 * 0.5**0.15)
 
 
 def test_refinement_recovers_a_known_warp():
