@@ -9,7 +9,7 @@ from torch import Tensor, nn
 
 from diffpalm.registration import bocv
 from diffpalm.registration.descriptor import FINE, SIDE, Descriptor, blurred, skin_detail
-from diffpalm.registration.distinctness import distinctness
+from diffpalm.registration.distinctness import credit_for_scatter, distinctness
 from diffpalm.registration.overlays import deep_lines, motion, shared_patches, shares_a_pattern
 from diffpalm.registration.refinement import Refinement
 from diffpalm.registration.search import PoseSearch
@@ -140,7 +140,7 @@ class RegisteredMatcher(nn.Module):
         moves = motion(one.texture, other.texture, F.interpolate(one.distinctness * other.distinctness, scale_factor=2))
         lines_alike = F.cosine_similarity((first.lines * seen).flatten(1), (lines * first.skin).flatten(1))
         # A pattern on both pictures can earn no more at any pose than it does where they lie.
-        return score - shares_a_pattern(moves, score - unmoved, lines_alike) * unmoved
+        return (score - shares_a_pattern(moves, score - unmoved, lines_alike) * unmoved) * credit_for_scatter(skin)
 
     def chunk(self, on_cpu: int) -> int:
         return on_cpu if self.orders.is_cpu else 32 * on_cpu

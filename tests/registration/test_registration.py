@@ -10,7 +10,7 @@ from diffpalm.evaluation.registered import all_scores, ready_matcher
 from diffpalm.pixels import to_neg1_pos1
 from diffpalm.registration import bocv
 from diffpalm.registration.descriptor import FINE, Descriptor, DescriptorSpec, skin_detail
-from diffpalm.registration.distinctness import distinctness
+from diffpalm.registration.distinctness import credit_for_scatter, distinctness
 from diffpalm.registration.line_codes import LINE_CODES, code_scores
 from diffpalm.registration.matcher import LEVELS, _Maps
 from diffpalm.registration.overlays import motion
@@ -102,6 +102,13 @@ def test_a_score_is_the_mean_agreement_of_the_distinct_cells():
     assert score(0.3 * ones, ones) == pytest.approx(0.3) == score(0.3 * ones, 0.5 + left / 2)
     assert (score(left, ones), score(left, left), score(left, 1 - left)) == pytest.approx((0.5, 1, 0))
     assert score(0.3 * ones, ones, left) == pytest.approx(0.3 * 0.5**0.15)
+
+
+def test_only_scattered_skin_gets_credit():
+    cells = cell_centres(FINE)
+    whole, disc, corner, none = cells.abs() < 2, cells.abs() < 0.8, (cells.real > 0) & (cells.imag > 0), cells.abs() < 0
+    skins = torch.stack([whole, disc, corner, none, ~disc])[:, None].float()
+    assert credit_for_scatter(skins).tolist() == pytest.approx([1, 1, 1, 1, 1.18])
 
 
 def test_refinement_recovers_a_known_warp():
