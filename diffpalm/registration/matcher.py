@@ -21,7 +21,7 @@ _BOCV_SHARE, _TEXTURE_WEIGHT = 0.65, 0.8
 _LEARNED_GAIN, _TEXTURE_GAIN = 2.0, 3.0  # before each is squashed
 _SHARP, _SHARPNESS_POWER = 0.5, 0.33  # the mean square of the texture on sharp skin
 _BLURRED = 0.36  # of that; a Gaussian blur of about 3 pixels leaves this much
-_OVERLAP_POWER = 0.85  # at 1, strangers would score higher the less skin they share
+_OVERLAP_POWER = 0.85  # lower turns away masked owners, and higher lets in masked strangers
 _LEAST_OVERLAP, _LEAST_DISTINCTNESS = 0.3, 0.1
 _GALLERY_CHUNK, _PAIR_CHUNK = 32, 16  # on a CPU these fit the cache; other devices take 32 times as many
 

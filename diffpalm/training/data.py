@@ -31,11 +31,6 @@ class TrainingData:
     digests: frozenset[bytes] = frozenset()  # of the real training images
     held_out_digests: frozenset[bytes] = frozenset()
 
-    @property
-    def cameras(self) -> np.ndarray:
-        """The number of each image's dataset."""
-        return np.repeat(np.arange(len(self.counts)), self.counts)
-
 
 @contextmanager
 def training_data(
@@ -78,6 +73,11 @@ def batch_indices(count: int, batch_size: int, step: int, seed: int) -> np.ndarr
     """This step's part of an endless run of shuffles of range(count)."""
     epochs, places = np.divmod(np.arange(step * batch_size, (step + 1) * batch_size), count)
     return np.concatenate([_shuffle(count, int(epoch), seed)[places[epochs == epoch]] for epoch in np.unique(epochs)])
+
+
+def camera_numbers(counts: Sequence[int]) -> np.ndarray:
+    """The number of each image's dataset, from each dataset's count of images."""
+    return np.repeat(np.arange(len(counts)), counts)
 
 
 def balanced_rows(cameras: np.ndarray) -> np.ndarray:

@@ -27,7 +27,7 @@ from diffpalm.recognition.alignment import resample_window
 from diffpalm.runtime.device import Runtime
 from diffpalm.runtime.seeding import torch_stream
 from diffpalm.training.config import DistilConfig
-from diffpalm.training.data import TrainingData, balanced_rows, batch_indices
+from diffpalm.training.data import TrainingData, balanced_rows, batch_indices, camera_numbers
 from diffpalm.training.logger import Logger
 from diffpalm.training.task import Task, Validator
 
@@ -63,7 +63,7 @@ class DistillationTask(Task):
         network.embeddings.requires_grad_(False)
         # Half of the crops are rough, so that the critic often sees the margin.
         self.capture = replace(capture, variation=replace(capture.variation, rough=0.5))
-        self.cameras = data.cameras
+        self.cameras = camera_numbers(data.counts)
         self._balanced = balanced_rows(self.cameras)
         self.side = canvas_side(network.spec.size, network.spec.model.stride)
         self._map = functools.lru_cache(4 * _CREASE_MAPS)(lambda number: draw_map(number, network.spec.size, self.side))

@@ -15,7 +15,7 @@ from diffpalm.diffusion.noise import keyed_normal
 from diffpalm.pixels import send, to_grey, to_neg1_pos1
 from diffpalm.runtime.seeding import torch_stream
 from diffpalm.training.config import DenoisingConfig, LoopConfig
-from diffpalm.training.data import TrainingData, balanced_rows, batch_indices
+from diffpalm.training.data import TrainingData, balanced_rows, batch_indices, camera_numbers
 from diffpalm.training.task import Task
 
 type Batch = tuple[Tensor, ...]  # images, their crease maps and cameras, the keys of ε, uniform draws, and times
@@ -57,7 +57,7 @@ class GeneratorTask(Task):
 
     def cameras_of(self, counts: Sequence[int]) -> np.ndarray:
         """Each dataset is a camera, for a generator that tells them apart."""
-        return np.repeat(np.arange(len(counts)) * bool(self.network.spec.cameras), counts)
+        return camera_numbers(counts) * bool(self.network.spec.cameras)
 
     def times(self, quantiles: Tensor) -> Tensor:
         return (T * quantiles**self.config.time_bias).long().clamp_max(T - 1)

@@ -10,7 +10,7 @@ from diffpalm.diffusion.generator import Generator
 from diffpalm.diffusion.student import DistilledGenerator
 from diffpalm.pixels import to_neg1_pos1
 from diffpalm.runtime.seeding import torch_stream
-from diffpalm.training.data import TrainingData
+from diffpalm.training.data import TrainingData, camera_numbers
 
 _IMAGES, _BATCH = 2048, 64
 _SMOOTHING_ZOOM = [1.0, 1.1]  # the spectrum of a few images is otherwise ragged
@@ -38,6 +38,6 @@ def fit_statistics(
 def on_new_cameras(source: DistilledGenerator, data: TrainingData, seed: int) -> DistilledGenerator:
     """The source's networks, with a camera for each dataset in place of its own."""
     network = source.for_cameras(len(data.counts)).to(source.mean.device)
-    fit_statistics(network, data.images, data.cameras, _SMOOTHING_ZOOM, True, seed)
+    fit_statistics(network, data.images, camera_numbers(data.counts), _SMOOTHING_ZOOM, True, seed)
     network.take_after(source)
     return network
